@@ -3,6 +3,7 @@
 import shutil
 from contextlib import contextmanager
 from datetime import timedelta
+from itertools import cycle
 
 import pytest
 from hypothesis import settings
@@ -18,8 +19,11 @@ from hypothesis.stateful import (
 from pactive_core.ledger import posix, projection
 from pactive_core.runtime.api import runs
 from pactive_core.runtime.dispatch import command_job, jobs
+from pactive_core.runtime.outbox import worker
 from support.histories import append
-from support.simulation.world import LIMITED_MOODS, MOODS, World, run_stored
+from support.simulation.commands import run_stored
+from support.simulation.features import FeatureRules
+from support.simulation.world import LIMITED_MOODS, MOODS, World
 from support.slow import slow_after
 
 one_of = st.sampled_from
@@ -90,7 +94,7 @@ def pick(items, number):
     return ids[-1 - number % len(ids)] if ids else "r-0000000000"
 
 
-class Promises(RuleBasedStateMachine):
+class Promises(FeatureRules, RuleBasedStateMachine):
     def __init__(self):
         super().__init__()
         self.world = World()
@@ -182,12 +186,14 @@ class Promises(RuleBasedStateMachine):
         if error < timedelta():
             assert all(at >= due - timedelta(minutes=1) for at in got), "it came early"
         # At most 75 minutes have passed, and a jump ahead may send what looks due, once.
-        assert len(got) <= (error > timedelta()) + 2 * (when == "every 1h"), "it was repeated"
+        came_due = 2 if when == "every 1h" else due <= world.true_time
+        assert len(got) <= (error > timedelta()) + came_due, "it was repeated"
         if when in PERIODS and not world.auditor.open.keys() & {
             self.p.tasks.get(task.id).open_run_id
         }:
             coming = self.p.tasks.get(task.id).next_due_at
-            assert coming <= self.p.now() + timedelta(hours=2 * PERIODS[when]), "it fell silent"
+            periods = 2 + bool(world.error)  # A step back that still stands may skip one more.
+            assert coming <= self.p.now() + periods * timedelta(hours=PERIODS[when]), "it is silent"
 
     @rule(adapter=adapters, hours=one_of([1, 8, 100]))
     def sleep_in_a_targets_turn(self, adapter, hours):
@@ -229,14 +235,11 @@ class Promises(RuleBasedStateMachine):
 
     @rule(who=index, order=one_of(STANDING_ORDERS), codes=exit_codes, notify=st.booleans())
     def run_under_supervision(self, who, order, codes, notify):
-        self.world.exit_with(codes)
+        self.world.commands.exit_codes = cycle(codes)
         if notify:
             self.do(self.p.notify.set, "true", confirm=True)
         self.schedule("now", who, order)
-        for seconds in (0, 601):
-            self.tick(seconds)
-            self.take(0)
-            self.report(0, "answer")
+        self.work(0, 601)
 
     @rule(task=index, when=st.none() | whens, options=task_options)
     def edit(self, task, when, options):
@@ -385,6 +388,7 @@ def _no_waiting_for_a_session(monkeypatch):
 @pytest.fixture(autouse=True)
 def _jobs_without_processes_or_threads(monkeypatch):
     monkeypatch.setattr(command_job, "run_stored", run_stored)
+    monkeypatch.setattr(worker, "LOOK_SECONDS", 0)  # Real time must not change a result.
 
     @contextmanager
     def on_this_thread(context):

@@ -19,8 +19,9 @@ def lived(root, days, tasks):
 def test_the_promises_hold_through_days_with_every_kind_of_mishap(root):
     year = lived(root, days=9, tasks=150)
     auditor = year.judge()
-    assert len(year.mishaps) == 10
+    assert len(year.mishaps) == 11
     assert len(year.heard) > 50
+    assert year.untouched or year.begun
     assert "ok" in auditor.outcomes.values()
 
 

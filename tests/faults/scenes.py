@@ -20,6 +20,7 @@ _AGENT = """
     grep -o 'word-[a-z]*' | sed 's/^/received /' >>"$PACTIVE_STATE_DIR/../../heard"
     printf %070000d 0
 """
+_SCRIPT = f"echo word-script | {{ {_AGENT} }}"
 _REPLY = 'echo "posted $PACTIVE_EVENT_ID" >>"$PACTIVE_STATE_DIR/../../heard"'
 
 
@@ -119,6 +120,45 @@ def outbox(case):
         case.receive(taken)
         if p.outbox.answer(taken.id, LONG_ANSWER).status == "ok":
             case.note("answered", taken.id)
+
+
+def batch(case):
+    """A worker takes two runs in one write."""
+    p = case.open()
+    p.assistants.add("other", confirm=True)
+    case.schedule(p, "word-one")
+    case.schedule(p, "word-two", assistant="other")
+    yield
+    with p.deliveries(on_fault=lambda fault: deliveries.stop()) as deliveries:
+        taken = deliveries.next_batch(2)
+        for each in taken:
+            case.receive(each)
+        for each in taken:
+            if p.outbox.answer(each, LONG_ANSWER).status == "ok":
+                case.note("answered", each.id)
+
+
+def limit_after_work(case):
+    """The turn has begun its work, so its prompt must not come again after the reset."""
+    p = case.open()
+    case.schedule(p, "word-begun", retries=1, confirm=True)
+    case.receive(taken := p.outbox.take())
+    yield
+    p.outbox.limited(taken, resets_at="10m")
+
+
+def pipeline(case):
+    """A script is followed by a watch, whose word is in its prompt only as the change."""
+    p = case.open()
+    case.bind(p)
+    here = {"cwd": "/", "confirm": True}
+    first = p.tasks.schedule(None, "now", script=["sh", "-c", _SCRIPT], **here)
+    p.tasks.schedule("Look.", f"after {first.id}", on_change="echo word-next", **here)
+    case.note("accepted", "word-script")
+    case.note("owed-after-a-success", "word-next")
+    yield
+    p.tick()
+    p.tick()
 
 
 def session(case):
@@ -226,6 +266,9 @@ SCENES = [
     tick,
     supervised_tick,
     outbox,
+    batch,
+    limit_after_work,
+    pipeline,
     session,
     message,
     inbox,
@@ -259,10 +302,11 @@ def judge(case, may_lose):
     assert len(case.heard("posted")) <= 1, "a reply was posted twice"
     assert not received.keys() & case.heard("refused"), "a refused prompt was sent"
     assert all(run.state == "closed" for run in runs), runs
-    unsent = set(case.heard("accepted")) - received.keys()
+    went_well = [run.id for run in runs if run.status == "ok"]
+    owed = case.heard("owed-after-a-success") if went_well else ()
+    unsent = {*case.heard("accepted"), *owed} - received.keys()
     unknown = [run for run in runs if run.status == "unknown"]
     assert len(unsent) <= (len(unknown) if may_lose else 0), f"lost: {unsent} {runs}"
-    went_well = [run.id for run in runs if run.status == "ok"]
     assert len(went_well) <= len(received), "a run is ok, and no agent had it"
     assert set(case.heard("answered")) <= set(went_well), "an answer that was reported is gone"
     assert all(p.runs.get(run_id).answer == LONG_ANSWER for run_id in went_well)

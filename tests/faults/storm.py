@@ -25,8 +25,11 @@ TARGETS, SESSIONS, OUTBOX, LIMITED = ("a", "b", "c", "limited"), ("x", "y"), "de
 LIMIT = 3
 SECRET = "hushed-up"
 _MOST_WAITING = 20
+_AT_REST = ("not-due", "after", "after-ended")
+"""Why the tasks of a pipeline wait, if its start or its script was killed."""
 
 _REPLY = 'echo "$PACTIVE_EVENT_ID" >>posted'
+_SCRIPT = 'echo "$PACTIVE_RUN_ID" | tee -a scripts'
 _AGENT = """
     while read -r line || [ -n "$line" ]; do
         echo "$PACTIVE_RUN_ID $PACTIVE_ASSISTANT $line" >>received && prompted=yes
@@ -47,6 +50,8 @@ class Storm:
         self.accepted, self.answered = set(), set()
         """The words and the runs for which a command reported success."""
         self.taken = []
+        self.after_scripts = {}
+        """By the id of a script's task: the word of the task that follows it."""
         self.has_leaked, self.erasures, self.steps_from_format_1 = False, 0, 0
         self.last_put = "inbox", "put", OUTBOX, (word := next(self.words)), "--id", word
         self.kills = Counter()
@@ -114,6 +119,8 @@ class Storm:
         if waiting[to] >= _MOST_WAITING:
             to = min(names, key=lambda name: waiting[name])
         word, author = next(self.words), self.chance.choice(names)
+        if self.chance.random() < 0.2:
+            return self.start_a_pipeline(word, to)
         args = self.chance.choice(
             [
                 ("schedule", word, "--when", "now", "--assistant", to),
@@ -125,6 +132,14 @@ class Storm:
         if args[0] == "inbox":
             self.last_put, word = args, args[-1]
         return self.command(*args, "--json", on_report=lambda _: self.accepted.add(word))
+
+    def start_a_pipeline(self, word, to):
+        """A watch, then a script, then the word. Only the command that starts it can be killed."""
+        tasks, here = self.p.tasks, {"assistant": to, "cwd": self.folder, "confirm": True}
+        first = tasks.schedule(None, "1d", script=["sh", "-c", _SCRIPT], on_change="pwd", **here)
+        tasks.schedule(word, f"after {first.id}", assistant=to)
+        self.after_scripts[first.id] = word
+        return self.command("edit", first.id, "--when", "now", "--confirm", "--json")
 
     def work_the_outbox(self):
         if self.taken:
@@ -184,7 +199,10 @@ class Storm:
         p = self.p
         return (
             any(place.startswith("writer") for place in self.crowd)
-            or any(task.assistant != LIMITED for task in p.tasks.list())
+            or any(
+                task.assistant != LIMITED and p.why(task.id).reason not in _AT_REST
+                for task in p.tasks.list()
+            )
             or any(run.assistant != LIMITED for run in p.runs.list(status="waiting", limit=None))
             or p.runs.list(status="in-flight")
         )
@@ -210,7 +228,7 @@ def main(folder, rounds):
     print(f"{rounds} rounds, {storm.kills.total()} kills: {dict(storm.kills)}")
     storm.note_erasure({"events": storm.p.ledger.erase(text=SECRET, confirm=True).events})
     print(f"{storm.erasures} erasures, and {storm.steps_from_format_1} steps from format 1")
-    print(judge(storm, {LIMITED: LIMIT * hours}))
+    print(judge(storm, {LIMITED: LIMIT * hours}, storm.after_scripts))
 
 
 if __name__ == "__main__":

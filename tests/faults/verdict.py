@@ -7,7 +7,7 @@ from itertools import pairwise
 from support.turns import lines
 
 
-def judge(storm, limits):
+def judge(storm, limits, after_scripts=()):
     """Returns the counts, in words."""
     p, folder = storm.p, storm.folder
     received = (folder / "received").read_text()
@@ -20,7 +20,8 @@ def judge(storm, limits):
     for run_id, assistant, _ in given:
         assert runs[run_id].assistant == assistant, f"{run_id} went to {assistant}"
         assert runs[run_id].status in ("ok", "unknown"), runs[run_id]
-    went_well = {run.id for run in runs.values() if run.status == "ok"}
+    scripts = _judge_the_scripts(storm, dict(after_scripts), runs, {word for _, _, word in given})
+    went_well = {run.id for run in runs.values() if run.status == "ok"} - scripts
     assert went_well <= reached, f"ok, and never sent: {went_well - reached}"
     assert all(runs[run_id].answer == f"answer to {run_id}" for run_id in went_well)
     assert storm.answered <= went_well, f"answers are gone: {storm.answered - went_well}"
@@ -43,8 +44,20 @@ def judge(storm, limits):
         f"{len(storm.accepted)} prompts accepted, {len(given)} received, none twice;"
         f" {len(went_well)} runs ok, {len(unknown)} unknown,"
         f" of which {len(unknown - reached)} never arrived;"
-        f" {len(posted)} replies posted and {len(notes)} answers told, none twice"
+        f" {len(posted)} replies posted and {len(notes)} answers told, none twice;"
+        f" {len(scripts)} scripts ran, none twice"
     )
+
+
+def _judge_the_scripts(storm, word_after, runs, words):
+    """Return the runs of those that ran. The word after each that is `ok` counts as accepted."""
+    ran = lines(storm.folder / "scripts")
+    assert len(ran) == len(set(ran)), "a script ran twice"
+    went_well = {runs[run_id].task_id for run_id in ran if runs[run_id].status == "ok"}
+    owed = {word_after[task_id] for task_id in went_well}
+    assert words & {*word_after.values()} <= owed, "a step followed no success"
+    storm.accepted |= owed
+    return set(ran)
 
 
 def _words_given(received):

@@ -31,6 +31,11 @@ class Auditor:
         self.triggered = Counter()
         self.tasks = {}
         self.sessions = {}
+        self.task_of = {}
+        self.unchanged = set()
+        """The runs whose watched command showed no change."""
+        self._to_follow = defaultdict(list)  # By task: the `ok` runs that it has yet to follow.
+        self._owners = {}
         self._requested = set()
         self._tested = defaultdict(dict)
         self._owe_a_done_test = set()
@@ -115,6 +120,7 @@ class Auditor:
         if old and (old["rule"], old["timezone"]) != (task["rule"], task["timezone"]):
             self._occurrences_sent[event["taskId"]].clear()
         self.tasks[event["taskId"]] = task
+        self._owners[event["taskId"]] = event["assistantId"]
 
     def _on_unscheduled(self, event):
         self.tasks[event["taskId"]] = None
@@ -143,7 +149,11 @@ class Auditor:
         checks.get(event["source"], lambda event: None)(event)
         self.open[event["runId"]] = event
         self.steps[event["runId"]] = ["triggered"]
+        self.task_of[event["runId"]] = event["taskId"]
         self.triggered[event["assistantId"]] += 1
+
+    def _definition(self, trigger):
+        return self.tasks.get(trigger["taskId"]) or trigger
 
     def _check_new(self, event):
         for heard in () if "retryOf" in event else event["heard"]:
@@ -165,7 +175,8 @@ class Auditor:
         assert self.setting("policy.idleTargets", assistant)
         assert assistant in self._check_ins, "idle before any ok run"
         assert self._check_ins[assistant] < self.setting("policy.maxPerEpoch", assistant)
-        assert assistant not in [run["assistantId"] for run in self.open.values()], "it has work"
+        work = (run for run in self.open.values() if not self._definition(run).get("script"))
+        assert assistant not in [run["assistantId"] for run in work], "it has work"
         silence = (self._now(event) - self._quiet_since[assistant]).total_seconds()
         assert silence >= self.setting("policy.idleSeconds", assistant)
 
@@ -195,6 +206,11 @@ class Auditor:
             assert event["attempt"] <= self.tasks[task_id]["retries"]
             assert not self._paused & {None, event["assistantId"], task_id}
             self._may_be_retried.remove(event["retryOf"])
+        elif "follows" in event and "retryOf" not in event:
+            owed, count = self._to_follow[task_id], 1 + event["follows"].get("missed", 0)
+            assert owed[count - 1 : count] == [event["follows"]["runId"]], "it follows no new run"
+            del owed[:count]
+            return
         elif "actor" in event:
             assert event["actor"]["kind"] == "person"
         else:
@@ -211,8 +227,14 @@ class Auditor:
         if "retryOf" not in event and not keeps_its_time:
             self._owed[task_id] = 0
 
+    def is_left_waiting(self, task_id):
+        """Whether a live task has a run to follow, and nothing keeps it from starting."""
+        task, has_run = self.tasks[task_id], task_id in map(self.task_of.get, self.open)
+        is_held = task.get("proposed") or self._paused & {None, self._owners[task_id], task_id}
+        return self._to_follow[task_id] and not (has_run or is_held or task.get("retries"))
+
     def _check_the_place(self, claim, trigger):
-        origin = (self.tasks.get(claim["taskId"]) or trigger).get("origin")
+        origin = self._definition(trigger).get("origin")
         if claim["destination"] == "session":
             session = self.sessions[claim["sessionId"]]
             assert session["assistantId"] == claim["assistantId"]
@@ -226,7 +248,8 @@ class Auditor:
 
     def _on_claimed(self, event):
         assistant, now, trigger = event["assistantId"], self._now(event), self.open[event["runId"]]
-        slot = event.get("sessionId", assistant)
+        is_script = event["destination"] == "script"
+        slot = event["runId"] if is_script else event.get("sessionId", assistant)
         assert slot not in self.in_flight.values(), "two runs in flight"
         self._check_the_place(event, trigger)
         if event["destination"] == "target":
@@ -237,6 +260,15 @@ class Auditor:
             trigger["source"] != "task" or self.tasks[event["taskId"]] or "retryOf" in trigger
         )
         assert is_wanted, "a cancelled task was sent"
+        self._check_its_tests(event, trigger)
+        if not {"actor", "attempt"} & trigger.keys() and trigger["seq"] > self._last_step_seq:
+            self._occurrences_sent[event["taskId"]][event["runId"]] = trigger["dueAt"]
+        self.in_flight[event["runId"]] = slot
+        if not is_script:
+            self._count_toward_the_limits(event, trigger)
+
+    def _count_toward_the_limits(self, event, trigger):
+        assistant, now = event["assistantId"], self._now(event)
         everyones, own = self._claim_times[None], self._claim_times[assistant]
         spent = self._spent[assistant]
         today = spent[bisect_right(spent, now - DAY, key=lambda entry: entry[0]) :]
@@ -252,16 +284,12 @@ class Auditor:
             assert not is_unasked or assistant in self._enabled
             gap = timedelta(seconds=self.setting("policy.minIntervalSeconds", assistant))
             assert not (gap and own) or now - own[-1] >= gap, "under the interval"
-        self._check_its_tests(event, trigger)
-        if not {"actor", "attempt"} & trigger.keys() and trigger["seq"] > self._last_step_seq:
-            self._occurrences_sent[event["taskId"]][event["runId"]] = trigger["dueAt"]
         self._claims[event["runId"]] = now
         insort(everyones, now)
         insort(own, now)
-        self.in_flight[event["runId"]] = slot
 
     def _check_its_tests(self, claim, trigger):
-        tests = (self.tasks.get(claim["taskId"]) or trigger).get("tests", {})
+        tests = self._definition(trigger).get("tests", {})
         codes = self._tested[claim["runId"]]
         if claim["runId"] not in self._begun:
             assert "check" not in tests or codes["check"] == 0, "its check did not pass"
@@ -271,6 +299,8 @@ class Auditor:
 
     def _on_checked(self, event):
         self._tested[event["runId"]][event["test"]] = event["exitCode"]
+        if event["test"] == "on-change" and not event.get("difference"):
+            self.unchanged.add(event["runId"])
         if event["runId"] in self.in_flight and event["exitCode"] == 0:
             self._owe_a_done_test.remove(event["runId"])
 
@@ -329,6 +359,9 @@ class Auditor:
             assert story[-3:] == ["delivered", "answered", "outcome"]
             assert len(story) == 3 or "deferred" in self.steps[run_id]
             assert run_id not in self._owe_a_done_test, "ok without its done test"
+            for task_id, task in self.tasks.items():
+                if task and task["rule"].get("taskId", "") == event["taskId"]:
+                    self._to_follow[task_id].append(run_id)
         may_have_acted = run_id in self._begun or "timeout" in event.get("reason", "")
         if event["status"] == "failed" and not may_have_acted:
             self._may_be_retried.add(run_id)

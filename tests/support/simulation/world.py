@@ -4,9 +4,8 @@ import json
 import shutil
 import tempfile
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
-from itertools import chain, cycle
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,23 +16,21 @@ from pactive_core import (
     LedgerError,
     Limited,
     MaybeSent,
+    NotFound,
     NotReady,
     NotSent,
     Pactive,
     PactiveError,
     Target,
+    WrongState,
 )
 from pactive_core.ledger import cache
 from pactive_core.ledger.root import Root
-from pactive_core.model.explain.open_runs import reason_now
-from pactive_core.model.indexes.due import DueIndex
-from pactive_core.model.indexes.flights import Flights
-from pactive_core.model.runs.destination import busy_slots
-from pactive_core.model.runs.finished import Finished as Result
-from pactive_core.model.runs.queue_index import QueueIndex
-from pactive_core.model.runs.trigger import due_tasks
+from pactive_core.runtime.outbox.worker import Take
 from pactive_core.testing import ManualClock
 from support.histories import lay_out, lines_of, state_of
+from support.simulation.commands import Commands
+from support.simulation.indexes import check_the_other_indexes, check_the_queue_index
 from support.simulation.promises import DAY, HOUR, Auditor
 
 REPLIES = {
@@ -47,45 +44,9 @@ MOODS = [*REPLIES, "raises", "refuses", "is away"]
 LIMITS = {"is at its limit": "usage-limit", "is offline": "offline", "is logged out": "login"}
 LIMITED_MOODS = [*LIMITS, "is cut off"]
 
-_exit_codes = {}
 
-
-def run_stored(store, command, stdin, env, timeout, on_start=None):
-    """Stands in for every check, done test and notify command of a world."""
-    code = next(_exit_codes[Path(env["PACTIVE_STATE_DIR"]).resolve()])
-    return Result(code, "found", "", "timeout" if code is None else None)
-
-
-def check_the_queue_index(state, now):
-    """The one that followed the events is like a new one, and a group's runs fare alike."""
-
-    def shape(queue_index):
-        queue_index.catch_up(state)
-        lists = queue_index._free_heads, *queue_index._limited_heads.values()
-        return [
-            [[run.id for run in queue_index.group_of(first)] for *_, first in heads]
-            for heads in lists
-        ]
-
-    assert shape(QueueIndex.of(state)) == shape(QueueIndex(state))
-    busy = busy_slots(state)
-    for group in chain(*shape(QueueIndex.of(state))):
-        holds = {reason_now(state, state.runs[run_id], now, busy) for run_id in group}
-        if state.runs[group[0]].task_id and len(group) > 1:  # Each leaves it once it is paced.
-            holds = {hold for hold in holds if hold.reason != "pacing"}
-        assert len(holds) <= 1
-
-
-def check_the_other_indexes(state, now):
-    """Those that followed the events find what a look at every task and every flight finds."""
-    for at in (now, now + HOUR):
-        found = due_tasks(state, None, at, DueIndex.of(state).maybe_due(state, at))
-        assert {task.id for task in found} == {task.id for task in due_tasks(state, None, at)}
-    kept, new = Flights.of(state), Flights(state)
-    new.catch_up(state)
-    assert (kept.slots, kept.holders, kept.watched()) == (new.slots, new.holders, new.watched())
-    assert kept.least_lag <= new.least_lag
-    assert new.first_deadline is None or kept.first_deadline <= new.first_deadline
+def _type_of(line):
+    return json.loads(line)["type"]
 
 
 class Received(NamedTuple):
@@ -196,13 +157,12 @@ class World:
         self.evidence = set()
         self._unrecorded = []
         self._lines = []
-        self.exit_with([1, 0, 0])
+        self.commands = Commands(self.root)
+        self._deliveries = None
         self.restart()
 
-    def exit_with(self, codes):
-        _exit_codes[self.root.resolve()] = cycle(codes)
-
     def close(self):
+        self._deliveries.close()
         for chat in self.chats.values():
             chat.die()
         shutil.rmtree(self._folder)
@@ -220,6 +180,27 @@ class World:
 
     def restart(self):
         self.p = Pactive(self.root, clock=self.clock, adapters=self.agents)
+        if self._deliveries:
+            self._deliveries.close()
+        self._deliveries = self.p.deliveries()
+
+    def take_a_batch(self, most):
+        """One step of a worker that lasts until the next restart, and never waits."""
+        worker = self._deliveries._worker
+        worker._sleep = lambda take, pause: worker.interrupt(take)
+        lines, batch = self._lines, self.attempt(worker.run, Take(most))
+        if self._lines == lines:
+            assert not self.attempt(self.p.outbox.take), "a worker left a free run behind"
+        return batch
+
+    def erase(self, **selector):
+        """The one call that changes old lines. Each keeps its place and its type."""
+        with suppress(NotFound, WrongState):
+            self.p.ledger.erase(**selector, confirm=True)
+        lines = lines_of(self.root)[: len(self._lines)]
+        assert [*map(_type_of, lines)] == [*map(_type_of, self._lines)]
+        self._lines = lines
+        self._read_on(by_hand=False)
 
     @property
     def true_time(self):
@@ -259,6 +240,7 @@ class World:
         if self._repeats_work(delivery):
             self._sent_twice.append(delivery.id)
         self.received.append(delivery.id)
+        self.commands.note_prompt(delivery)
         if not any(
             b'"claimed"' in line and delivery.id.encode() in line for line in lines_of(self.root)
         ):
@@ -304,6 +286,8 @@ class World:
             adapter = self.p.assistants.get(run.assistant_id).target
             if adapter and self.agents[adapter.adapter].mood != "is away":
                 assert self.p.why(run.id).reason != "awaiting-tick", "a free run was left behind"
+        for task in self.p.tasks.list():
+            assert not self.auditor.is_left_waiting(task.id), "a step of a pipeline was lost"
 
     def check(self):
         self._read_on(by_hand=False)
@@ -316,7 +300,11 @@ class World:
         assert self._unrecorded == []
         assert self._over_a_limit == []
         assert self._sent_twice == []
-        received = Counter(self.received)
+        self.commands.check(auditor)
+        scripts = self.commands.scripts_run
+        assert len(scripts) == len(set(scripts)), "a script ran twice"
+        self.evidence.update(scripts)
+        received = Counter(self.received + scripts)
         for run_id, steps in auditor.steps.items():
             assert steps.count("claimed") - steps.count("released") == received[run_id]
             assert "delivered" not in steps or run_id in self.evidence

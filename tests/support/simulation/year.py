@@ -18,7 +18,7 @@ from pactive_core import Pactive
 from pactive_core.testing import ManualClock
 from support.histories import append
 from support.simulation.promises import DAY, DEFAULTS, HOUR, Auditor
-from support.simulation.world import MOODS, Agent, Chat
+from support.simulation.world import LIMITED_MOODS, MOODS, Agent, Chat
 
 MINUTE = timedelta(minutes=1)
 HOME = ZoneInfo("Europe/Berlin")
@@ -60,7 +60,8 @@ class Heard(NamedTuple):
     at: datetime
     run_id: str
     assistant_id: str
-    label: str
+    label: str | None
+    """None if it only says to continue."""
 
 
 class Year:
@@ -69,6 +70,7 @@ class Year:
     def __init__(self, root, start, assistants, tasks, seed=0):
         self.root, self.clock = root, ManualClock(start)
         self.heard, self.evidence, self.mishaps = [], set(), Counter()
+        self.untouched, self.begun = Counter(), {}  # As in `World`.
         # Racing turns may change which runs go first, and must not change the mishaps.
         self._random, self._fate, self._set_back = Random(seed), Random(seed), timedelta()
         self._agents = {f"a{number}": Agent(self) for number in range(assistants)}
@@ -88,7 +90,8 @@ class Year:
         return self.clock.now + self._set_back
 
     def receive(self, delivery, tokens=0):
-        label = re.findall(r"label-\d+", delivery.prompt)[-1]
+        is_continued = "Continue where you stopped" in delivery.prompt
+        label = None if is_continued else re.findall(r"label-\d+", delivery.prompt)[-1]
         self.heard.append(Heard(self.now, delivery.id, delivery.assistant_id, label))
 
     def attempt(self, call, *args):
@@ -123,8 +126,11 @@ class Year:
     def _judge_the_runs(self, auditor):
         heard = Counter(each.run_id for each in self.heard)
         assert heard.keys() <= auditor.steps.keys(), "a prompt has no run"
+        in_full = Counter(each.run_id for each in self.heard if each.label)
         for run_id, steps in auditor.steps.items():
-            assert steps.count("claimed") - steps.count("released") == heard[run_id] <= 1
+            assert steps.count("claimed") - steps.count("released") == heard[run_id]
+            assert in_full[run_id] <= 1 + self.untouched[run_id], "a prompt was sent twice"
+            assert in_full[run_id] == heard[run_id] or run_id in self.begun
             assert auditor.outcomes[run_id] not in ("ok", "noop") or run_id in self.evidence
         assert all(auditor.outcomes[run_id] == "ok" for run_id in self._slept_in), "a sleep counted"
 
@@ -138,7 +144,7 @@ class Year:
 
     def _judge_the_tasks(self):
         times, early = defaultdict(list), {}
-        for each in self.heard:
+        for each in {each.run_id: each for each in self.heard if each.label}.values():
             times[each.label].append(each.at)
             if each.run_id in self._sent_ahead:
                 early.setdefault(each.label, []).append(each.at)
@@ -225,7 +231,7 @@ class Year:
         if not self._deck:
             self._deck = [self._sleep, self._set_the_clock_back, self._have_a_bad_day]
             self._deck += self._lose_power, self._pause, self._die_in_a_turn, self._be_flooded
-            self._deck += self._sleep_in_a_turn, self._run_behind, self._run_ahead
+            self._deck += self._sleep_in_a_turn, self._run_behind, self._run_ahead, self._hit_limits
             self._fate.shuffle(self._deck)
         mishap, self._mishap_at = self._deck.pop(), self.now
         self.mishaps[mishap.__name__.replace("_", " ").strip()] += 1
@@ -278,6 +284,11 @@ class Year:
         first = self._random.randrange(len(moods))
         for number, agent in enumerate(self._agents.values(), first):
             agent.mood = moods[number % len(moods)]
+
+    def _hit_limits(self):
+        for agent in self._agents.values():
+            agent.mood = self._random.choice(LIMITED_MOODS)
+        self.p.send("a4", self._due_now())
 
     def _lose_power(self):
         append(self.root, b'{"type":"claim')
