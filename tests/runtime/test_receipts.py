@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from pactive_core import Answer, Arrived, Ended, MaybeSent, NotReady, NotSent, Pactive, Usage
+from pactive_core.adapter import Meter
 from pactive_core.runtime.dispatch import delivery
 from support.agents import Recorder, lift_limits, with_recorder
 from support.ledger import PATIENCE, events, wait_for
@@ -238,3 +239,13 @@ def test_a_released_prompt_that_may_have_arrived_after_all_is_not_sent_again(roo
     clock.advance("1d")
     p.tick()
     assert (run.status, run.reason, agent.texts) == ("unknown", "contradicting-receipts", ["go"])
+
+
+@pytest.mark.parametrize(("own", "counted"), [(None, 100), (Usage(total_tokens=120), 120)])
+def test_an_answer_with_no_usage_of_its_own_has_what_was_noted(root, clock, own, counted):
+    def reply(handover):
+        handover.note_usage(Meter(input_tokens=100))
+        return [Answer("yes", own)]
+
+    _, _, run = ticked(root, clock, reply)
+    assert (run.status, run.usage.total_tokens) == ("ok", counted)

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from pactive_core.errors import LedgerUnreachable
 from pactive_core.ledger import polls
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
@@ -82,7 +81,7 @@ class Outbox(Api):
             try:
                 with pending_jobs() as pending:
                     result, assistant_id = self._context.change(decide)
-            except LedgerUnreachable:
+            except BaseException:  # The claim may be on disk, and the caller will not have it.
                 for claim in claims:
                     self._store.undos.add(partial(undo_claim, claim))
                 raise

@@ -15,7 +15,7 @@ from pactive_core.model.events.runs import Claimed, Run
 from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.round import Delivery
 from pactive_core.model.runs import outcome
-from pactive_core.model.runs.receipts import Ended, Limited, Receipt
+from pactive_core.model.runs.receipts import Answer, Ended, Limited, Receipt
 from pactive_core.model.runs.settings import withholds_tools
 from pactive_core.model.state import State
 from pactive_core.model.worktrees import folders
@@ -132,7 +132,7 @@ class DeliveryJob(Job):
         self._transcript.add_answer_in(batch)
         with_usage = [
             replace(each, usage=orphans.noted_usage(store, claim))
-            if isinstance(each, Ended | Limited) and each.usage is None
+            if isinstance(each, Answer | Ended | Limited) and each.usage is None
             else each
             for each in map(self._caps.noted, batch)
         ]

@@ -73,10 +73,11 @@ def observations(store: Store, abandoned: dict[Lease, str]) -> Observations:
 
 def noted_usage(store: Store, lease: Lease) -> Usage | None:
     """Return what a turn had used when its process last wrote that down."""
+    if bytes(noted := store.liveness.progress(lease).usage) == b"null":
+        return None
     from pactive_core.runtime.adapters.metering import Meter  # Few turns end this way.
 
-    meter = msgspec.json.decode(store.liveness.progress(lease).usage, type=Meter | None)
-    return meter.usage(estimate=True) if isinstance(meter, Meter) else None
+    return msgspec.json.decode(noted, type=Meter).usage(estimate=True)
 
 
 def finish_stopping(store: Store, claims: Sequence[Claimed]) -> None:

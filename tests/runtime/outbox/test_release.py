@@ -102,3 +102,18 @@ def test_the_command_takes_the_claim_that_take_printed(cli):
     second = json.loads(cli("outbox", "take", "--json").stdout)
     assert "more than once" in cli("outbox", "release", second["id"], code=1).stderr
     cli("outbox", "release", second["id"], "--claim", str(second["claim"]))
+
+
+@pytest.mark.parametrize("fault", [RuntimeError, KeyboardInterrupt])
+def test_a_take_that_fails_after_its_claim_gives_the_run_back(root, clock, fault):
+    faults = [fault]
+
+    def on_event(event):
+        if event.type == "claimed" and faults:
+            raise faults.pop()
+
+    p = Pactive(root, clock=clock, on_event=on_event)
+    p.tasks.schedule("go", "now")
+    with pytest.raises(fault):
+        p.outbox.take()
+    assert p.outbox.answer(p.outbox.take(), "done").status == "ok"
