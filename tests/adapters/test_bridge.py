@@ -4,6 +4,7 @@ import json
 import select
 import signal
 import subprocess
+import sys
 import time
 
 import psutil
@@ -212,6 +213,7 @@ def test_a_host_that_was_started_for_a_run_has_that_runs_tools_and_no_session(p,
     assert events(root, "sessionOpened", "prompted") == []
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="with no inotify, it polls the ledger")
 def test_with_a_run_held_it_goes_to_sleep(p, root, host):
     host.say("state", busy=True)
     host.ask()

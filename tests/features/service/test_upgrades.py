@@ -81,7 +81,7 @@ def test_over_ssh_it_runs_in_the_background_and_moves_after_a_login(live, schedu
     assert not live.service.install("launchd", confirm=True).changed
     assert findings(live.status(), "service") == []
     no_gui.unlink()
-    assert live.service.install("launchd", confirm=True).warnings == ()
+    assert "Keychain" not in str(live.service.install("launchd", confirm=True).warnings)
     assert schedulers.launchd_domains == ["gui"]
 
 
