@@ -127,3 +127,17 @@ def test_a_group_that_is_named_as_an_owners_room_gets_no_report(unpaired, servic
     p.tasks.schedule("Report", "now", assistant="ops", confirm=True)
     wait_for(lambda: "notices-waiting" in p.doctor().reasons)
     assert service.texts("ours") == [told]
+
+
+def test_an_owner_who_paired_in_a_group_can_be_removed(unpaired, service):
+    service.say(f"/pair {unpaired.sources.pair('phone', confirm=True).code}", room="group")
+    assert unpaired.sources.unpair("phone", "owner", confirm=True).paired == {}
+    assert service.say("/status", room="group") == "sender"
+
+
+def test_a_room_that_is_named_with_its_source_keeps_its_rules_until_they_are_reset(set_up):
+    sources = set_up().sources
+    sources.room("phone", "phone/ops", capture="all", confirm=True)
+    rules = sources.room("phone", "phone/ops", policy="queue", confirm=True).rooms["ops"]
+    assert (rules.capture, rules.policy) == ("all", "queue")
+    assert sources.room("phone", "phone/ops", confirm=True).rooms == {}

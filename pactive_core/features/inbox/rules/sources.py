@@ -1,6 +1,7 @@
 """Adds, edits and removes sources."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, get_args
 
 from msgspec.structs import replace
@@ -86,9 +87,10 @@ def unpair(change: Change, ref: str, sender: str) -> Source:
     """Take an owner's rights from a paired sender, and from all that waits of theirs."""
     source = intake.source_named(change.state, ref)
     paired = dict(source.spec.paired)
-    if paired.pop(sender, None) is None:
+    if sender not in paired:
         known = ", ".join(map(visible, paired)) or "none"
         raise NotFound(f"{sender!r} has not paired with {source.name}", f"Its owners: {known}.")
+    del paired[sender]
     return _save(change, source.id, replace(source.spec, paired=paired))
 
 
@@ -115,7 +117,8 @@ def edit(change: Change, ref: str, given: Mapping[str, Any]) -> Source:
 def set_room(change: Change, ref: str, room: str, given: Mapping[str, Any]) -> Source:
     """Set a room's own rules. With none given, the room follows its source again."""
     source = intake.source_named(change.state, ref)
-    room, rooms = checked_label(room, "room"), dict(source.spec.rooms)
+    room = _plain_room(source.spec, source.name, checked_label(room, "room"))
+    rooms = dict(source.spec.rooms)
     old = rooms.pop(room, events.RoomRules())
     if given:
         rooms[room] = replace(old, **checked(given))
@@ -175,12 +178,13 @@ def _save(change: Change, source_id: str, spec: SourceSpec) -> Source:
     return events.sources_of(change.state)[source_id]
 
 
-def _with_plain_rooms(spec: SourceSpec, name: str) -> SourceSpec:
+def _plain_room(spec: SourceSpec, name: str, room: str) -> str:
     """Take `SOURCE/ROOM` for a chat's room too, since that is how rooms are shown."""
+    return room.removeprefix(f"{name}/") if spec.is_chat else room
 
-    def plain(room: str) -> str:
-        return room.removeprefix(f"{name}/") if spec.is_chat else room
 
+def _with_plain_rooms(spec: SourceSpec, name: str) -> SourceSpec:
+    plain = partial(_plain_room, spec, name)
     return replace(
         spec,
         rooms={plain(room): rules for room, rules in spec.rooms.items()},
