@@ -6,10 +6,12 @@ from functools import partial
 from pactive_core.admin.erase.erasers import Eraser
 from pactive_core.features.approvals.events import requests_of
 from pactive_core.features.approvals.rules import requests
-from pactive_core.features.inbox.events import CommandBegun, Decided, Replied, sources_of
+from pactive_core.features.inbox.events import CommandBegun, Decided, sources_of
+from pactive_core.features.inbox.rules import replies
 from pactive_core.features.manifest.events import manifests_of
 from pactive_core.features.memory.events import MemoryForgotten, memories_of
-from pactive_core.features.notices.events import NotifyFailed, notices_of
+from pactive_core.features.notices.events import notices_of
+from pactive_core.features.notices.rules import notices
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import AssistantDescribed
 from pactive_core.model.events.base import Event
@@ -130,14 +132,8 @@ class Stopper:
         for notice in list(notices_of(self._state).pending.values()):
             raised, run_id = notice.raised, notice.raised.answer_of
             if self._changes(raised) or (run_id and self._changes_answer(run_id)):
-                self._change.record(
-                    NotifyFailed,
-                    notice_id=raised.notice_id,
-                    assistant_id=raised.assistant_id,
-                    detail=_DETAIL,
-                    given_up=True,
-                    maybe_sent=notice.sending,
-                )
+                maybe_sent = notice.sending or notice.may_be_posted
+                notices.give_up(self._change, raised, _DETAIL, maybe_sent=maybe_sent)
                 yield f"notice {raised.notice_id}"
 
     def _drop_replies_and_events(self) -> Iterator[str]:
@@ -145,15 +141,7 @@ class Stopper:
             for key, reply in list(source.replies.items()):
                 run_id = reply.owed.answer_of
                 if self._changes(reply.owed) or (run_id and self._changes_answer(run_id)):
-                    self._change.record(
-                        Replied,
-                        source_id=source.id,
-                        answer_of=run_id,
-                        post_id=reply.owed.post_id,
-                        assistant_id=reply.owed.assistant_id,
-                        status="unknown" if reply.sending else "failed",
-                        detail=_DETAIL,
-                    )
+                    replies.give_up(self._change, reply, _DETAIL)
                     yield f"reply of {key}"
             for event_id, command in source.commands.items():
                 if self._changes(command.received) and not command.has_begun:
@@ -188,19 +176,16 @@ class Stopper:
                     yield f"memory note of line {note.seq}"
 
     def _declaring_files(self, tasks: list[Task]) -> set[str]:
-        state, now = self._state, self._change.now
+        state = self._state
         described = {
             ("assistant", each.name)
             for each in state.assistants.values()
-            if self._changes(
-                AssistantDescribed(
-                    0,
-                    now,
-                    assistant_id=each.id,
-                    title=each.title,
-                    role=each.role,
-                    metadata=each.metadata,
-                )
+            if self._would_change(
+                AssistantDescribed,
+                assistant_id=each.id,
+                title=each.title,
+                role=each.role,
+                metadata=each.metadata,
             )
         }
         manifests = manifests_of(state).items()

@@ -6,7 +6,7 @@ from pactive_core.features.inbox.events import Replied, Reply, sources_of
 from pactive_core.features.inbox.jobs.commands import reply_due
 from pactive_core.features.inbox.rules import replies
 from pactive_core.features.notices.jobs import NOTIFY_SECONDS, TEST_TEXT
-from pactive_core.features.notices.rules.posts import why_held, withdraw
+from pactive_core.features.notices.rules.posts import why_held
 from pactive_core.ledger import posix
 from pactive_core.model.change import Change
 from pactive_core.model.events.provenance import Room
@@ -77,5 +77,5 @@ def _withdraw(room: Room, post_id: str, change: Change) -> str | None:
     if any(each.failures for each in queue.values()):
         fault = sources_of(change.state)[room.source_id].reply_fault or "an earlier post fails"
     if not reply.may_be_posted:
-        withdraw(change, reply.owed, fault)
+        replies.give_up(change, reply, fault)
     return fault

@@ -231,3 +231,13 @@ def test_an_owner_is_told_of_a_message_that_a_full_source_drops(p, service):
     p.assistants.pause("ops")
     assert [service.say(text) for text in "abc"] == ["accepted", "accepted", "full"]
     service.heard("was not kept")
+
+
+@pytest.mark.usefixtures("long_answer")
+def test_a_report_that_is_erased_between_two_parts_may_have_arrived(p, service, agent, root):
+    service.faults = [None, Refused("429", retry_after=600)]
+    p.tasks.schedule("Report", "now", assistant="ops", to="phone", confirm=True)
+    wait_for(lambda: [each for each in events(root, "replied") if each.get("retry")])
+    p.ledger.erase(run=agent.received[0].id, confirm=True)
+    [given_up] = events(root, "notifyFailed")
+    assert (events(root, "replied")[-1]["status"], given_up.get("maybeSent")) == ("unknown", True)

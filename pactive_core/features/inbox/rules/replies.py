@@ -128,6 +128,12 @@ def end_attempt(change: Change, owed: ReplyOwed, status: ReplyStatus, detail: st
         change.record(events.Replied, status=status, detail=detail, retry=retry, **ids_of(owed))
 
 
+def give_up(change: Change, reply: Reply, detail: str) -> None:
+    """End a reply with no further try: as failed, or as unknown if any of it may be in its room."""
+    status: ReplyStatus = "unknown" if reply.may_be_posted else "failed"
+    change.record(events.Replied, status=status, detail=detail, **ids_of(reply.owed))
+
+
 def undo_attempt(owed: ReplyOwed, change: Change) -> None:
     """Let a reply be tried again if its attempt was recorded, though its command never started."""
     reply = reply_for(change.state, owed)

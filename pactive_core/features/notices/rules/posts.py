@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from pactive_core.features.inbox.events import Replied, Reply, ReplyOwed, sources_of
+from pactive_core.features.inbox.events import Reply, sources_of
 from pactive_core.features.inbox.rules import replies
 from pactive_core.features.notices.events import (
     Notice,
@@ -104,12 +104,7 @@ def take_back(change: Change) -> None:
     """Take back each notice that its source is slow to post, if it has somewhere else to go."""
     for reply, at in list(_deadlines(change.state, change.now)):
         if at <= change.now:
-            withdraw(change, reply.owed, "it was not posted in time, and went elsewhere")
-
-
-def withdraw(change: Change, owed: ReplyOwed, detail: str) -> None:
-    """End a post that surely has not arrived, with no further try."""
-    change.record(Replied, status="failed", detail=detail, **replies.ids_of(owed))
+            replies.give_up(change, reply, "it was not posted in time, and went elsewhere")
 
 
 def wake_times(state: State, now: datetime) -> Iterator[datetime]:
