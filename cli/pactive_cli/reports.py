@@ -8,7 +8,7 @@ from pactive_core.features.conversations.report import RunReport
 from pactive_core.model.events.usage import Usage
 from pactive_core.model.explain.story import story
 from pactive_core.model.explain.views import RunView
-from pactive_core.model.text.limits import counted, visible
+from pactive_core.model.text.limits import counted, first_few, visible
 from pactive_core.model.time.durations import spoken
 from pactive_core.runtime.transcripts.files import KEPT_DAYS, TranscriptEntry
 
@@ -72,8 +72,7 @@ def _summary(run: RunReport) -> Iterator[tuple[str, object]]:
         each = ", ".join(f"{tool} {count}" for tool, count in run.tools.items())
         failed = f", {run.failed_calls} failed" if run.failed_calls else ""
         yield "tools", f"{calls} ({each}){failed}"
-    more = len(run.files) - _MOST_FILES
-    yield "files", ", ".join(run.files[:_MOST_FILES]) + (f" and {more} more" if more > 0 else "")
+    yield "files", first_few(run.files, _MOST_FILES)
 
 
 def show_entry(entry: TranscriptEntry) -> None:

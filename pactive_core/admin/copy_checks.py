@@ -9,7 +9,7 @@ from pactive_core.features.service.api.service import installed_at
 from pactive_core.ledger.store import Store
 from pactive_core.model.runs.takers import is_taken
 from pactive_core.model.state import State
-from pactive_core.model.text.limits import counted
+from pactive_core.model.text.limits import counted, first_few
 from pactive_core.runtime import passfile
 from pactive_core.runtime.machines import has_any_daemon
 
@@ -19,9 +19,8 @@ _MOST_NAMED = 5
 def require_at_rest(store: Store, state: State) -> None:
     """Refuse while a process has something to report, since it could tell only the old ledger."""
     if busy := [*_under_way(state)]:
-        more = f" and {len(busy) - _MOST_NAMED} more" if busy[_MOST_NAMED:] else ""
         raise WrongState(
-            f"nothing was copied, since this is under way: {', '.join(busy[:_MOST_NAMED])}{more}",
+            f"nothing was copied, since this is under way: {first_few(busy, _MOST_NAMED)}",
             "Copy again when that has ended. On a busy ledger, pause everything first.",
         )
     listening = [each.name for each in sources_of(state).values() if each.spec.should_listen]

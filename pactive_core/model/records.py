@@ -74,6 +74,15 @@ def with_texts(record: R, convert: Convert, but: frozenset[str] = frozenset()) -
     return record
 
 
+def with_strings(value: Any, convert: Convert) -> Any:
+    """Return nested dicts, lists and tuples with `convert` applied to each string but the keys."""
+    if isinstance(value, dict):
+        return {key: with_strings(each, convert) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(with_strings(each, convert) for each in value)
+    return convert(value) if isinstance(value, str) else value
+
+
 def json_with_texts(text: str, convert: Convert) -> str:
     """Mask or erase the keys, strings and numbers of stored metadata, which stays JSON."""
     old = loaded(text)

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pactive_core.admin.board.rows import BoardRow
 from pactive_core.admin.status import quick_checks
 from pactive_core.features.approvals.api import waiting
-from pactive_core.model.events.runs import FAILURES
+from pactive_core.model.events.runs import FAILURES, Run
 from pactive_core.model.events.tasks import Unscheduled
 from pactive_core.model.records import View
 from pactive_core.model.state import State
@@ -37,36 +37,36 @@ class BoardItem(View, frozen=True, kw_only=True):
 def running(context: Context, state: State) -> Iterator[BoardItem]:
     """Yield the runs whose turn, set-up or test is under way."""
     for run in map(state.runs.__getitem__, state.in_flight | state.reserved):
-        task = state.task_of(run)
         yield BoardItem(
             kind="running",
             detail="checking" if run.reserved else "in flight",
             next_action=command_line("watch" if context.actor.kind == "person" else "why", run.id),
-            assistant_id=run.assistant_id,
-            assistant=state.name_of(run.assistant_id),
-            task_id=run.task_id,
-            task_name=task.spec.name if task else run.task_name,
-            run_id=run.id,
             at=run.reserved.at if run.reserved else run.claimed_at,
+            **_names_of(state, run),
         )
 
 
 def requests(context: Context, state: State, now: datetime) -> Iterator[BoardItem]:
     """Yield the requests for approval. The command shows the whole input, which no line could."""
     for request in waiting(context.store, state, now):
-        run = state.runs[request.run_id]
-        task = state.task_of(run)
         yield BoardItem(
             kind="request",
             detail=f"waits for you to let it use {request.tool}",
             next_action=command_line("approve", request.id),
-            assistant_id=request.assistant_id,
-            assistant=request.assistant,
-            task_id=run.task_id,
-            task_name=task.spec.name if task else run.task_name,
-            run_id=run.id,
             at=request.at,
+            **_names_of(state, state.runs[request.run_id]),
         )
+
+
+def _names_of(state: State, run: Run) -> dict[str, Any]:
+    task = state.task_of(run)
+    return {
+        "assistant_id": run.assistant_id,
+        "assistant": state.name_of(run.assistant_id),
+        "task_id": run.task_id,
+        "task_name": task.spec.name if task else run.task_name,
+        "run_id": run.id,
+    }
 
 
 def problems_and_holds(context: Context) -> Iterator[BoardItem]:
@@ -122,8 +122,6 @@ def _unresolved(context: Context, state: State, row: BoardRow) -> Sequence[str]:
     """Return the statuses among which the row's newest run is a failure that still stands."""
     if row.task and (live := state.tasks.get(row.task.id)):
         return FAILURES if live.is_failing else ()
-    if row.assistant not in state.assistant_ids:
-        return ()
     if row.task is None:
         return FAILURES if row.last_status in FAILURES else ()
     if row.last_status not in (*FAILURES, "stale") or row.task.open_run_id:

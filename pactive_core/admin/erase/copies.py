@@ -24,19 +24,19 @@ class Copies:
     """Follows erased text into the runs that were sent it, or said it."""
 
     def __init__(self, eraser: Eraser, read: Read, transcribed: Mapping[str, set[int]]) -> None:
-        """`transcribed` has each run with a transcript, and the lines that its prompt quotes."""
+        """Take each run that has a transcript, with the ledger's lines that its prompt quotes."""
         self._eraser, self._read, self._transcribed = eraser, read, transcribed
         self._quoted = set[int]().union(*transcribed.values())
         self._lines: set[int] = set()
         """Those of the quoted lines whose text goes."""
         self.prompts: set[str] = set()
-        """Those of them whose prompt was made of erased text."""
+        """The transcribed runs whose prompt was made of erased text."""
         self.quoting: set[str] = set()
-        """Those of them that had it as their thread's history."""
+        """The transcribed runs whose prompt quoted erased text as their thread's history."""
         self.holding: set[str] = set()
-        """Those of them that were sent erased text, or said it."""
+        """The transcribed runs that were sent erased text, or said it."""
         self.conversations: dict[tuple[str, str], Conversation] = {}
-        """Those that their hosts have saved, by host and id."""
+        """The hosts' saved conversations that may hold erased text, by host and id."""
         self._tasks, self._notes, self._runs = set[str](), set[str](), set[str]()
         """The ids of those that hold erased text, at the line that is being read."""
         self._arrivals: dict[str, list[Delivered]] = {}

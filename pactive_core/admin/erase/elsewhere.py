@@ -5,7 +5,6 @@ them does that with its next call. The ledger never says which text went, so non
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from functools import partial
 
 from pactive_core.admin.erase.erasers import E, Eraser, lines_naming
 from pactive_core.admin.erase.files import Files
@@ -40,8 +39,7 @@ def follow(store: Store, state: State) -> None:
     steps = erasures.unfollowed(store.root, state.machines)
     if not steps:
         return
-    keep_lock = partial(progress.Work(store.storage, "erasing from files", 1).reached, 0)
-    files = Files(store.storage, store.schema, True, keep_lock, only_local=True)
+    files = Files(store, writes=True, only_local=True)
     lists = [*_lists_at(store, steps)]
     eraser = _ListEraser(lists, state)
     files.erased_prompts = {run_id for each in lists for run_id in each.prompts}
@@ -82,7 +80,7 @@ class _ListEraser(Eraser):
         self._folders = {folder for each in lists for folder in each.attachments}
 
     def survey(self, events: Iterable[Event], run_ids: Collection[str]) -> None:
-        """The machine that erased has done this."""
+        """Do nothing, since the lists already name all that goes."""
 
     def erased(self, event: E) -> E:
         return event

@@ -7,12 +7,12 @@ needed to look something up is never changed.
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from msgspec import Struct, json
 from msgspec.structs import astuple, replace
 
-from pactive_core.admin.erase.selection import Needles, Selection, live_records
+from pactive_core.admin.erase.selection import Needles, Selection, heard_in, live_records
 from pactive_core.admin.erase.text import SHORTEST_BYTES, Text
 from pactive_core.features.approvals.events import ApprovalAsked
 from pactive_core.features.artifacts.events import ArtifactRegistered
@@ -26,7 +26,7 @@ from pactive_core.model.events.provenance import Heard
 from pactive_core.model.events.root import ConfigSet
 from pactive_core.model.events.runs import Answered, Triggered
 from pactive_core.model.events.settings import StoredCommand
-from pactive_core.model.records import ERASED, Record, with_texts
+from pactive_core.model.records import ERASED, Record, with_strings, with_texts
 from pactive_core.model.state import State
 
 E = TypeVar("E", bound=Event)
@@ -42,12 +42,12 @@ _ERASED_SLUG = "erased-"
 
 
 class Eraser(ABC):
-    """One erasure. Give `survey` all events with its `needles`, before anything else is asked."""
+    """Decides what an erasure removes. First call `survey` with the events that have `needles`."""
 
     needles: Needles
 
     def __init__(self, state: State, token: str) -> None:
-        """`token` is random, and keeps new slugs apart from all that there are."""
+        """Prepare an erasure. The random `token` makes the slugs that replace erased ones unique."""
         self._token = token
         self._slugs: dict[tuple[str, str], str] = {}
         self._memos = {
@@ -99,11 +99,9 @@ class Eraser(ABC):
         if isinstance(event, Remembered) and event.memo in self._memos:
             return event  # Its target needs it back exactly.
         event = with_texts(event, convert, _NOT_FREE)
-        if not (heard := getattr(event, "heard", None)):
-            return event
-        one = isinstance(heard, Heard)
-        new = tuple(replace(each, text=convert(each.text)) for each in ([heard] if one else heard))
-        return _with(event, heard=new[0] if one else new)
+        new = tuple(replace(each, text=convert(each.text)) for each in heard_in(event))
+        is_one = isinstance(getattr(event, "heard", None), Heard)
+        return _with(event, heard=new[0] if is_one else new) if new else event
 
     def _rename(self, note: MemoryNoted) -> None:
         new = f"{_ERASED_SLUG}{self._token}{len(self._slugs)}"
@@ -181,19 +179,12 @@ class TextEraser(Eraser):
             return record
         if isinstance(record, StoredCommand):
             values = {name: getattr(record, name) for name in ("argv", "cwd", "env")}
-            return _with(record, **self._in_values(values))
+            return _with(record, **with_strings(values, self._text.erased_from))
         if isinstance(record, Binding):
-            record = _with(record, options=self._in_values(record.options))
+            record = _with(record, options=with_strings(record.options, self._text.erased_from))
         fields = zip(record.__struct_fields__, astuple(record), strict=True)
         parts = {name: value for name, value in fields if isinstance(value, Record)}
         return _with(record, **{n: self._with_old_settings_erased(v) for n, v in parts.items()})
-
-    def _in_values(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self._in_values(each) for key, each in value.items()}
-        if isinstance(value, list | tuple):
-            return type(value)(map(self._in_values, value))
-        return self._text.erased_from(value) if isinstance(value, str) else value
 
 
 class SelectionEraser(Eraser):
@@ -210,7 +201,9 @@ class SelectionEraser(Eraser):
     def survey(self, events: Iterable[Event], run_ids: Collection[str]) -> None:
         needed, spared_slugs = set[str](), set[tuple[str, str]]()
         for event in events:
-            if folders := [*_attachments_of(event)]:
+            if folders := [
+                h.attachments for h in heard_in(event) if h.attachments and h.text != ERASED
+            ]:
                 (self._artifacts if self._covers(event) else needed).update(folders)
             if isinstance(event, Triggered) and event.run_id in run_ids:
                 self._runs.update([event.run_id] if self._covers(_bare(event)) else ())
@@ -258,14 +251,6 @@ def lines_naming(run_ids: Collection[str], content: bytes) -> Iterator[tuple[int
         if match[0].decode() in run_ids:
             end = content.find(b"\n", match.end())
             yield content.rfind(b"\n", 0, match.start()) + 1, len(content) if end < 0 else end
-
-
-def _attachments_of(event: Event) -> Iterator[str]:
-    """Yield the folders of the files that came with an event's messages, but for erased ones."""
-    heard = getattr(event, "heard", None) or ()
-    for each in [heard] if isinstance(heard, Heard) else heard:
-        if each.attachments and each.text != ERASED:
-            yield each.attachments
 
 
 def _all_of(text: str) -> str:

@@ -15,12 +15,11 @@ from pactive_core.admin.erase.copies import erased_transcript
 from pactive_core.admin.erase.erasers import RUN_ID, Eraser
 from pactive_core.features.inbox.api import listener_health
 from pactive_core.features.memory.rules.entries import lines_quoted_in
-from pactive_core.ledger import codec, posix
+from pactive_core.ledger import codec, posix, progress
 from pactive_core.ledger.root import DATABASES, open_private
-from pactive_core.ledger.storage import Storage
+from pactive_core.ledger.store import Store
 from pactive_core.model.events.base import Event
 from pactive_core.model.records import ERASED
-from pactive_core.model.schema import Schema
 from pactive_core.runtime.transcripts import files as transcripts
 
 _MARK = ERASED.encode()
@@ -44,20 +43,15 @@ class Files:
     With `only_local`, it leaves out those that a database stores.
     """
 
-    def __init__(
-        self,
-        storage: Storage,
-        schema: Schema,
-        writes: bool,
-        on_progress: Callable[[], None],
-        *,
-        only_local: bool = False,
-    ) -> None:
-        self._storage, self._root = storage, storage.root
-        self._schema, self._writes = schema, writes
-        self._has_stored_files = storage.database and not only_local
+    def __init__(self, store: Store, writes: bool, *, only_local: bool = False) -> None:
+        self._storage, self._root = store.storage, store.root
+        self._schema, self._writes = store.schema, writes
+        self._has_stored_files = store.storage.database and not only_local
         self._in_database: set[str] = set()
-        self._on_progress = on_progress
+        self._on_progress = partial(
+            progress.Work(store.storage, "erasing from files", 1).reached, 0
+        )
+        """Tells waiting writers that the lock's holder is still at work."""
         self.needed: set[str] = set()
         """The paths of further files that may not change, such as env files."""
         self.erased_prompts: set[str] = set()

@@ -125,7 +125,7 @@ class Stopper:
         )
 
     def _would_change(self, kind: Callable[..., Event], /, **fields: object) -> bool:
-        """Ask of a part of the state, by way of the kind of event that it came from."""
+        """Say whether a part of the state changes, by building an event of `kind` that holds it."""
         return self._changes(kind(0, self._change.now, **fields))
 
     def _drop_notices(self) -> Iterator[str]:

@@ -204,6 +204,12 @@ def live_records(state: State) -> Iterator[Record]:
             pending += value
 
 
+def heard_in(event: Event) -> tuple[Heard, ...]:
+    """Return the outside messages that an event holds, whether it has one, several or none."""
+    heard = getattr(event, "heard", None) or ()
+    return (heard,) if isinstance(heard, Heard) else heard
+
+
 def _words_of(task_id: str, spec: TaskSpec) -> tuple[str, str, str | None]:
     return task_id, spec.prompt, spec.metadata
 
@@ -216,7 +222,5 @@ def _outside_events(event: Event) -> list[tuple[str, str]]:
     """Return the source and the id of each outside event that an event holds, or decides on."""
     if isinstance(event, Decided):
         return [(event.source_id, event.event_id)]
-    heard, room = getattr(event, "heard", None), getattr(event, "room", None)
-    if not (heard and room):
-        return []
-    return [(room.source_id, each.id) for each in ([heard] if isinstance(heard, Heard) else heard)]
+    room = getattr(event, "room", None)
+    return [(room.source_id, each.id) for each in heard_in(event)] if room else []

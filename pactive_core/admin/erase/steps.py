@@ -11,7 +11,7 @@ Steps 2 to 4 hold the lock. Each step can be repeated, so the same command finis
 
 import os
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 from itertools import chain
 
 from msgspec.structs import asdict
@@ -92,8 +92,7 @@ class Steps:
         self._store, self._actor, self._writes = store, actor, writes
         self._text = None if text is None else Text(text)
         self._run, self._assistant, self._before = run, assistant, before
-        keep_lock = partial(progress.Work(store.storage, "erasing from files", 1).reached, 0)
-        self._files = Files(store.storage, store.schema, writes, keep_lock)
+        self._files = Files(store, writes)
         self._events = 0
         self._moved_from: tuple[str, ...] = ()
         self._left: dict[str, tuple[int, int]] = {}

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from pactive_core.errors import InvalidValue, LimitExceeded
@@ -120,6 +120,12 @@ def several(given: str | Iterable[object]) -> list[str]:
 def shortened(text: str, most: int) -> str:
     """Return the text, cut to `most` characters with an ellipsis if it is longer."""
     return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def first_few(names: Collection[str], most: int) -> str:
+    """Join the first names with commas, and count the rest."""
+    more = len(names) - most
+    return ", ".join([*names][:most]) + (f" and {more} more" if more > 0 else "")
 
 
 def counted(number: int, noun: str) -> str:

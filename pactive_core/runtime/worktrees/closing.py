@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from msgspec.structs import replace
 
 from pactive_core.model.runs.receipts import storable
+from pactive_core.model.text.limits import first_few
 from pactive_core.model.text.mask import Mask
 from pactive_core.model.worktrees.steps import Result
 from pactive_core.runtime.worktrees.changes import (
@@ -211,5 +212,4 @@ def _with_branch(folder: Folder, result: Result, mask: Mask) -> Result:
 
 
 def _listed(paths: Collection[str]) -> str:
-    more = len(paths) - _NAMES_SHOWN
-    return ", ".join([*paths][:_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+    return first_few(paths, _NAMES_SHOWN)

@@ -9,7 +9,7 @@ from pactive_core.features.manifest.events import Item, Kind
 from pactive_core.features.manifest.rules.export import Table
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.settings import StoredCommand
-from pactive_core.model.records import View
+from pactive_core.model.records import View, with_strings
 from pactive_core.model.text.mask import Mask
 
 Action = Literal["create", "change", "remove"]
@@ -62,7 +62,7 @@ class Steps:
             action, keys = "change", [k for k in before | after if before.get(k) != after.get(k)]
             before, after = ({key: side.get(key) for key in keys} for side in (before, after))
         if before != after:
-            shown = self._masked(before or {})
+            shown = with_strings(before or {}, self._mask)  # It may hold a secret known since.
             self.taken.append(
                 Step(action, kind, assistant or None, name or None, shown, after or {})
             )
@@ -76,11 +76,3 @@ class Steps:
         """Warn that a step deletes something that the file did not make."""
         self.losses.append(lost)
         self.warnings.append(warning)
-
-    def _masked(self, value: Any) -> Any:
-        """Mask a stored value, which may hold what has only since become known as a secret."""
-        if isinstance(value, dict):
-            return {key: self._masked(each) for key, each in value.items()}
-        if isinstance(value, list):
-            return [*map(self._masked, value)]
-        return self._mask(value) if isinstance(value, str) else value

@@ -15,7 +15,7 @@ from pactive_core.model.events.provenance import Room
 from pactive_core.model.explain.views import Finding
 from pactive_core.model.state import State
 from pactive_core.model.tasks.rooms import typed_room, why_closed
-from pactive_core.model.text.limits import command_line, counted
+from pactive_core.model.text.limits import command_line, counted, first_few
 
 _NAMED = 3
 
@@ -74,9 +74,8 @@ def _use(state: State, assistant_id: str, room: Room) -> _Use:
 
 
 def _consequence(state: State, use: _Use, users: list[str]) -> str:
-    whose = ", ".join(users[:_NAMED]) + (f" and {len(users) - _NAMED} more" * bool(users[_NAMED:]))
     fate = f"go to {use.instead}" if use.instead else "wait, as there is no notify command"
-    return f"the answers and alerts of {whose} {fate}"
+    return f"the answers and alerts of {first_few(users, _NAMED)} {fate}"
 
 
 def _remedy(state: State, room: Room) -> str:
