@@ -182,6 +182,11 @@ class State(Struct, dict=True):
     def task_of(self, run: Run) -> Task | None:
         return self.tasks.get(run.task_id or "")
 
+    def run_under(self, claim: Claimed) -> Run | None:
+        """Return the claim's run, unless that has since closed or been given back."""
+        run = self.runs.get(claim.run_id)
+        return run if run and run.claim == claim else None
+
     def request_of(self, run: Run) -> tuple[str, datetime] | None:
         """Return the id and the end of the oldest request for approval that the turn waits on."""
         return None

@@ -4,7 +4,7 @@ The index says where the events are, and they are then read from the log.
 """
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from datetime import datetime
 from heapq import merge
 from itertools import chain, islice, pairwise
@@ -24,7 +24,7 @@ from pactive_core.model.events.runs import Run, RunEvent, Status, Triggered
 from pactive_core.model.events.tasks import Scheduled
 from pactive_core.model.explain.steps import claims_in
 from pactive_core.model.lookup import find_assistant, find_task, readable_filter
-from pactive_core.model.past import PastRun as PastRun
+from pactive_core.model.past import PastRun
 from pactive_core.model.runs.totals import Totals
 from pactive_core.model.schema import Schema
 from pactive_core.model.state import State
@@ -61,7 +61,7 @@ class History:
 
     def find(self, kind: type[E], *keys: str) -> Iterator[E]:
         """Yield, newest first, the events of a kind that have one of these `history_keys`."""
-        with self._open() as lines:
+        with self.lines() as lines:
             events = map(lines.event_at, self._offsets(lines, keys, 0, lines.end))
             yield from (event for event in events if isinstance(event, kind))
 
@@ -72,7 +72,7 @@ class History:
     def newest(self, keys: Iterable[str]) -> dict[str, Event]:
         """Return the newest event for each of the keys that some event has."""
         keys = sorted(keys)
-        with self._open() as lines:
+        with self.lines() as lines:
             found = self._read(lines, [rows.between(key, 0, lines.end) for key in keys], 1)
             return {
                 key: event
@@ -84,7 +84,7 @@ class History:
     def newest_of_each(self, *starts: str) -> Iterator[Event]:
         """Yield the newest event of each key that has one of these starts, in no order."""
         ranges = [rows.starting(s, n) for s in starts for n in range(len(s), _LONGEST_KEY)]
-        with self._open() as lines:
+        with self.lines() as lines:
             while ranges:
                 found = zip(ranges, self._read(lines, ranges, 1), strict=True)
                 ranges = []
@@ -94,9 +94,11 @@ class History:
                         key = key.rpartition(" ")[0]  # This skips the key's older rows.
                     ranges.append((low, key))
 
-    def lines(self) -> AbstractContextManager[Lines]:
-        """Open the log, to read its events in their order."""
-        return self._open()
+    @contextmanager
+    def lines(self) -> Iterator[Lines]:
+        """Open the log, to read its events by offset or in their order."""
+        with self._storage.open_log() as log:
+            yield Lines(log, self._schema, self._storage.name, self._last)
 
     def offset_since(self, lines: Lines, since: datetime) -> int:
         """Return the offset after the last event that is earlier than `since`."""
@@ -126,7 +128,7 @@ class History:
             if any(group in groups for group in run.trigger.groups)
             and (since is None or run.trigger.at >= since)
         )
-        with self._open() as lines:
+        with self.lines() as lines:
             parts = [(0, lines.end)] if since is None else self._parts_since(lines, since)
             offsets = (offset for part in parts for offset in self._offsets(lines, keys, *part))
             indexed = (cast(Triggered, lines.event_at(offset)) for offset in offsets)
@@ -147,7 +149,7 @@ class History:
 
     def each_run(self, run_ids: Sequence[str]) -> Iterator[PastRun | None]:
         """Yield each of these runs, or None if there is none, at the cost of one lookup."""
-        with self._open() as lines:
+        with self.lines() as lines:
             for steps in self._steps(lines, run_ids):
                 yield (steps[0], steps) if steps and isinstance(steps[0], Triggered) else None
 
@@ -157,16 +159,19 @@ class History:
 
     def runs_starting(self, prefix: str) -> Iterator[Triggered]:
         """Yield the triggers of the runs whose id starts so."""
-        with self._open() as lines:
+        with self.lines() as lines:
             keys = (f"opened {prefix}", f"steps {prefix}")
             for event in self._events_starting(lines, keys, _ID_LENGTH - len(prefix)):
                 if isinstance(event, Triggered):
                     yield event
 
+    def steps(self, run_id: str) -> list[RunEvent]:
+        """Return a run's events in order, or none if there is no such run."""
+        return found[1] if (found := self.run(run_id)) else []
+
     def last_step(self, kind: type[Step], run_id: str) -> Step | None:
         """Return a run's newest event of one kind."""
-        _, steps = self.run(run_id) or (None, [])
-        return next((step for step in reversed(steps) if isinstance(step, kind)), None)
+        return next((step for step in reversed(self.steps(run_id)) if isinstance(step, kind)), None)
 
     def readable_run(self, ref: str, reach: Reach = EVERYTHING) -> PastRun:
         """Return a run, if the caller may read it."""
@@ -188,7 +193,7 @@ class History:
         The one with the newest run comes first.
         """
         sums: dict[tuple[str, str | None], Numbers] = {}
-        with self._open() as lines:
+        with self.lines() as lines:
             for key, numbers in chain(*self._read(lines, [*rows.used_since(since)])):
                 user = rows.user_in(key)
                 sums[user] = combined(sums[user], numbers) if user in sums else numbers
@@ -203,7 +208,7 @@ class History:
         If `since` is a midnight, each day in its zone has one of each status that it had.
         """
         found: dict[tuple[str, str | None], list[tuple[datetime, Status]]] = {}
-        with self._open() as lines:
+        with self.lines() as lines:
             [in_range] = self._read(lines, [rows.outcomes_since(since)])
         for user, status, at in map(rows.outcome_in, in_range):
             if at >= since:
@@ -250,7 +255,7 @@ class History:
 
     def tasks_starting(self, prefix: str) -> Iterable[Scheduled]:
         """Return the newest definitions of the tasks whose id starts so."""
-        with self._open() as lines:
+        with self.lines() as lines:
             events = self._events_starting(lines, [Scheduled.key(prefix)], _ID_LENGTH - len(prefix))
             found = {each.task_id: each for each in events if isinstance(each, Scheduled)}
         return [each for task_id, each in found.items() if task_id.startswith(prefix)]
@@ -272,18 +277,13 @@ class History:
 
     def prepare(self) -> None:
         """Bring the index up to date, as the first question otherwise does."""
-        with self._open() as lines:
+        with self.lines() as lines:
             self._read(lines, [])
 
     def advance_index(self, size: int) -> None:
         """Index about `size` more bytes of the log, without waiting for another process."""
-        with self._open() as lines:
+        with self.lines() as lines:
             self._index.advance(lines, size)
-
-    @contextmanager
-    def _open(self) -> Iterator[Lines]:
-        with self._storage.open_log() as log:
-            yield Lines(log, self._schema, self._storage.name, self._last)
 
     def _read(self, lines: Lines, ranges: Sequence[Range], most: int = ALL_ROWS) -> list[list[Row]]:
         return self._index.read(lines, ranges, most, self._before_long_build)

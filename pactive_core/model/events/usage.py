@@ -27,6 +27,17 @@ class Usage(Record, frozen=True, omit_defaults=False):
             self.cost_estimated or more.cost_estimated,
         )
 
+    def beyond(self, counted: "Usage") -> "Usage | None":
+        """Return what this total has on top of a part that is counted already, if anything."""
+        more = Usage(
+            max(0, self.input_tokens - counted.input_tokens),
+            max(0, self.output_tokens - counted.output_tokens),
+            max(0, self.total_tokens - counted.total_tokens),
+            self.cost and max(0.0, round(self.cost - (counted.cost or 0), 12)),
+            self.cost_estimated,
+        )
+        return more if more.total_tokens or more.cost else None
+
 
 UsageLike = Usage | Mapping[str, float | None]
 

@@ -72,7 +72,7 @@ def wake_at(change: Change, last: Round) -> datetime | None:
 
 def undo_claim(claim: Claimed, change: Change) -> None:
     """Let a run wait again if this claim, whose prompt no one has seen, was recorded."""
-    if (run := change.state.runs.get(claim.run_id)) is None or run.claim != claim:
+    if (run := change.state.run_under(claim)) is None:
         return
     if run.stopping or (run.deadline and run.deadline <= change.now):
         receipts.report(change, claim, receipts.NotSent(_DETAIL, "busy"))  # It is not unknown.

@@ -27,8 +27,7 @@ _HEADER = (
 
 def next_to_join(state: State, turn: Claimed, now: datetime) -> Run | None:
     """Return the run that may join the turn now. None overtakes an earlier one of its room."""
-    running = state.runs.get(turn.run_id)
-    if not (running and running.claim == turn and running.phase == "delivered"):
+    if not ((running := state.run_under(turn)) and running.phase == "delivered"):
         return None
     room = running.trigger.room
     if running.stopping or not running.trigger.is_from_owner or state.current_room(room) != room:
@@ -71,8 +70,8 @@ def claim(change: Change, turn: Claimed) -> tuple[Claimed, str] | None:
 
 def close(change: Change, joined: Claimed, steps_of_turn: Sequence[RunEvent]) -> None:
     """Close a run whose turn is over, unless a receipt has settled it."""
-    run, turn = change.state.runs.get(joined.run_id), joined.into_run_id
-    if run is None or run.claim != joined:
+    run, turn = change.state.run_under(joined), joined.into_run_id
+    if run is None:
         return
     since = {type(step) for step in steps_of_turn if step.seq > joined.seq}
     if run.stopping or run.phase == "claimed":

@@ -14,7 +14,6 @@ from typing import get_args
 from msgspec.structs import replace
 
 from pactive_core.errors import InvalidValue, NotFound, UnknownAssistant, WrongState
-from pactive_core.ledger.index.history import PastRun
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
@@ -26,6 +25,7 @@ from pactive_core.model.explain.open_runs import AWAITING_SESSION, reason_now
 from pactive_core.model.explain.summaries import run_view
 from pactive_core.model.explain.views import RunFilter, RunState, RunView
 from pactive_core.model.machines import runs_here
+from pactive_core.model.past import PastRun
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.by_hand import retry
 from pactive_core.model.runs.destination import busy_slots, destination_of

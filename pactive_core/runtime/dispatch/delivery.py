@@ -160,7 +160,7 @@ class DeliveryJob(Job):
         usage = orphans.noted_usage(self._context.store, self.claim)
 
         def decide(change: Change) -> None:
-            if (run := self._run_in(change.state)) and run.custody == "process":
+            if (run := change.state.run_under(self.claim)) and run.custody == "process":
                 outcome.close_in_flight(change, run, reason, detail, usage)
 
         self._reports.commit(decide)
@@ -213,12 +213,7 @@ class DeliveryJob(Job):
 
     def _run_now(self) -> Run | None:
         with self._context.store.read() as (state, _):
-            return self._run_in(state)
-
-    def _run_in(self, state: State) -> Run | None:
-        """Return the run, while this job's claim on it stands."""
-        run = state.runs.get(self.claim.run_id)
-        return run if run and run.claim == self.claim else None
+            return state.run_under(self.claim)
 
 
 def _batches(deliver: Callable[[], Iterable[Receipt]]) -> Iterator[Sequence[Receipt]]:

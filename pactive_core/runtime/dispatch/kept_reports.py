@@ -37,7 +37,7 @@ _KINDS: dict[str, type[Receipt]] = {
 }
 
 
-class Report(msgspec.Struct, frozen=True):
+class KeptReport(msgspec.Struct, frozen=True):
     """All that the ledger has yet to be told of a turn that is over."""
 
     receipts: list[tuple[str, dict[str, Any]]]
@@ -57,7 +57,7 @@ def keep(
     with suppress(OSError, PactiveError):
         known = [each for each in receipts if type(each) in _KINDS.values()]
         checked = reporting.validated(known, store.secrets.mask)
-        content = msgspec.msgpack.encode(Report([*map(_as_fields, checked)], stop, resumes))
+        content = msgspec.msgpack.encode(KeptReport([*map(_as_fields, checked)], stop, resumes))
         posix.write_durably(store.root, f"{_FOLDER}/{_name(claim)}", content)
 
 
@@ -77,7 +77,7 @@ def record_those_of_the_dead(store: Store, stop_command: Callable[[Claimed], Non
         return
     for name in names:
         with store.read():
-            _, steps = store.history.run(name.rpartition("-")[0]) or (None, [])
+            steps = store.history.steps(name.rpartition("-")[0])
         claim = next((s for s in steps if isinstance(s, Claimed) and _name(s) == name), None)
         if claim and store.liveness.is_held(claim):
             continue
@@ -91,7 +91,7 @@ def record_those_of_the_dead(store: Store, stop_command: Callable[[Claimed], Non
 def _record(store: Store, claim: Claimed) -> None:
     try:
         with open(store.root.file(_FOLDER, _name(claim)), "rb") as file:
-            report = msgspec.msgpack.decode(file.read(), type=Report)
+            report = msgspec.msgpack.decode(file.read(), type=KeptReport)
         given = [_KINDS[kind](**fields) for kind, fields in report.receipts]
     except (FileNotFoundError, msgspec.DecodeError, UnicodeError, KeyError, TypeError):
         return  # Another process has just recorded it, or it is damaged and its run is `unknown`.
@@ -101,13 +101,12 @@ def _record(store: Store, claim: Claimed) -> None:
 
 
 def _decide(
-    store: Store, claim: Claimed, report: Report, receipts: list[Receipt], change: Change
+    store: Store, claim: Claimed, report: KeptReport, receipts: list[Receipt], change: Change
 ) -> None:
     """Record what the log lacks. A commit whose answer was lost may have stored it."""
     run = change.state.runs.get(claim.run_id)
     if run is None:
-        _, steps = store.history.run(claim.run_id) or (None, [])
-        receipts = receipts[-1:] if _lacks_its_end(claim, steps) else []
+        receipts = receipts[-1:] if _lacks_its_end(claim, store.history.steps(claim.run_id)) else []
     elif run.claim != claim or run.phase == "answered":
         return
     elif report.stop:

@@ -21,7 +21,7 @@ from pactive_core.ledger.store import Commit, Store
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.runs import Claimed, LimitReason, Refusal, RunEvent
-from pactive_core.model.events.usage import Usage, checked_usage
+from pactive_core.model.events.usage import checked_usage
 from pactive_core.model.explain.steps import usage_in
 from pactive_core.model.runs import receipts
 from pactive_core.model.runs.receipts import (
@@ -100,8 +100,7 @@ def record(
     store: Store, change: Change, claim: Claimed, receipt: Receipt, resumes: bool = False
 ) -> None:
     """Record a receipt that `validate_and_spill` has returned."""
-    run = change.state.runs.get(claim.run_id)
-    if not (run and run.claim == claim) and isinstance(receipt, Answer | Ended | Limited):
+    if isinstance(receipt, Answer | Ended | Limited) and not change.state.run_under(claim):
         receipt = _less_counted_usage(store, change, claim, receipt)
     if change.state.holds or isinstance(receipt, Limited | WindowUsed):
         from pactive_core.model.runs import deferral  # Few turns meet a limit.
@@ -115,21 +114,11 @@ def _less_counted_usage(
     store: Store, change: Change, claim: Claimed, receipt: Answer | Ended | Limited
 ) -> Receipt:
     """Return a late receipt, less the usage that its turn has on record already."""
-    total = checked_usage(receipt.usage)
-    found = total and store.history.run(claim.run_id)
-    if not (total and found):
+    if not (total := checked_usage(receipt.usage)):
         return receipt
-    steps = *found[1], *steps_of(claim.run_id, change.events)
-    if not (counted := usage_in([step for step in steps if step.seq > claim.seq])):
-        return receipt
-    more = Usage(
-        max(0, total.input_tokens - counted.input_tokens),
-        max(0, total.output_tokens - counted.output_tokens),
-        max(0, total.total_tokens - counted.total_tokens),
-        total.cost and max(0.0, round(total.cost - (counted.cost or 0), 12)),
-        total.cost_estimated,
-    )
-    return replace(receipt, usage=more if more.total_tokens or more.cost else None)
+    steps = *store.history.steps(claim.run_id), *steps_of(claim.run_id, change.events)
+    counted = usage_in([step for step in steps if step.seq > claim.seq])
+    return replace(receipt, usage=total.beyond(counted)) if counted else receipt
 
 
 def steps_of(run_id: str, events: Sequence[Event]) -> list[RunEvent]:

@@ -50,15 +50,13 @@ class TurnSteering:
         """Settle the runs that are still in flight. Call it once the turn's end is recorded."""
 
         def decide(change: Change) -> None:
-            _, steps = self._store.history.run(self._turn.run_id) or (None, ())
+            steps = self._store.history.steps(self._turn.run_id)
             for claim in self._locks:
-                run = change.state.runs.get(claim.run_id)
                 if claim in self._given.values():
                     steering.close(change, claim, steps)
-                elif run and run.claim == claim:
-                    receipts.report(
-                        change, claim, NotSent("its claim could not be written", "busy")
-                    )
+                elif change.state.run_under(claim):
+                    unsent = NotSent("its claim could not be written", "busy")
+                    receipts.report(change, claim, unsent)
 
         try:
             if self._locks:

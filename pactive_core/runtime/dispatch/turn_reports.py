@@ -21,7 +21,7 @@ from pactive_core.runtime.dispatch import orphans
 from pactive_core.runtime.dispatch.reporting import commit_receipts
 
 T = TypeVar("T")
-Stop = tuple[Status, str]
+_StopCause = tuple[Status, str]
 
 _LAST_RECEIPTS = Answer | Ended | Limited | NotSent
 _LOOK_SECONDS = 1.0
@@ -51,7 +51,7 @@ class TurnReports:
         self._queue: deque[Callable[[], None]] = deque()
         self._writing, self._done = threading.RLock(), threading.Event()
         self._has_ended = False
-        self._stop: Stop | None = None
+        self._stop: _StopCause | None = None
         self._unwritten: list[Receipt] = []
         """The turn's own receipts that have had to queue."""
 
@@ -131,7 +131,7 @@ class TurnReports:
         resumes = bool(target and target.resumes)
         kept_reports.keep(self._store, self._claim, self._unwritten, self._stop, resumes)
 
-    def _commit_after_stop(self, stop: Stop | None, decide: Callable[[Change], None]) -> None:
+    def _commit_after_stop(self, stop: _StopCause | None, decide: Callable[[Change], None]) -> None:
         """Record the stop first, since the ledger may have refused it when the turn was stopped."""
 
         def after_stop(change: Change) -> None:
@@ -140,9 +140,8 @@ class TurnReports:
 
         self._commit(after_stop)
 
-    def _record_stop(self, stop: Stop | None, change: Change) -> None:
-        run = change.state.runs.get(self._claim.run_id)
-        if stop and run and run.claim == self._claim and run.phase != "answered":
+    def _record_stop(self, stop: _StopCause | None, change: Change) -> None:
+        if stop and (run := change.state.run_under(self._claim)) and run.phase != "answered":
             outcome.begin_stopping(change, run, *stop)
 
     def _record(self, commit: Commit, claim: Claimed, batch: Sequence[Receipt]) -> None:
@@ -171,12 +170,11 @@ class TurnReports:
     def _obey(self, kill: Callable[[], None]) -> None:
         """Stop the turn if its run was cancelled or given up. This machine may have no rounds."""
         with self._store.read() as (state, _):
-            run = state.runs.get(self._claim.run_id)
-            is_gone = run is None or run.claim != self._claim
+            run = state.run_under(self._claim)
             is_cancelled = bool(run and run.stopping and run.stopping.status == "cancelled")
         if self._has_ended:
             return
-        if is_gone:
+        if run is None:
             kill()
         elif is_cancelled:
             orphans.stop_command(self._store, self._claim)
