@@ -7,8 +7,6 @@ from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING
 
-from msgspec.structs import replace
-
 from pactive_core.ledger import polls
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
@@ -23,7 +21,7 @@ from pactive_core.model.round import Delivery, Round, dispatch, run_round
 from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of
 from pactive_core.model.runs.outbox import undo_claim, whose_runs
 from pactive_core.model.runs.queue import in_order
-from pactive_core.model.runs.receipts import Limited
+from pactive_core.model.runs.receipts import Answer, Ended, Limited
 from pactive_core.model.runs.takers import taker_prefix
 from pactive_core.model.scopes import OutboxScope
 from pactive_core.runtime.api.arguments import AssistantRef, RunRef, id_of
@@ -31,7 +29,6 @@ from pactive_core.runtime.context import Api
 from pactive_core.runtime.dispatch import jobs, orphans
 from pactive_core.runtime.dispatch.workers import pending_jobs
 from pactive_core.runtime.outbox import reports
-from pactive_core.runtime.outbox.reports import Report
 
 if TYPE_CHECKING:
     from pactive_core.model.time.when import When
@@ -96,15 +93,15 @@ class Outbox(Api):
 
     def answer(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> RunView:
         """Close a taken run with its answer. After its outcome, the answer is kept as `late`."""
-        return reports.record(self._context, Report.answer(run, text, usage=usage))
+        return self._report(run, Answer(text, checked_usage(usage)))
 
     def fail(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> RunView:
         """Close a taken run as `failed`, with what went wrong."""
-        return reports.record(self._context, Report.fail(run, text, usage=usage))
+        return self._report(run, Ended("failed", "reported", text, checked_usage(usage)))
 
     def unknown(self, run: RunRef, text: str, *, usage: UsageLike | None = None) -> RunView:
         """Close a taken run that may or may not have been sent. It is not handed out again."""
-        return reports.record(self._context, Report.unknown(run, text, usage=usage))
+        return self._report(run, Ended("unknown", "reported", text, checked_usage(usage)))
 
     def limited(
         self,
@@ -126,7 +123,7 @@ class Outbox(Api):
             with self._store.read() as (state, now):
                 resets_at = parse_once(resets_at, now, TIMEZONE.of(state), "--resets-at").at
         limit = Limited(reason, has_worked, resets_at, detail, checked_usage(usage))
-        return reports.record(self._context, Report.of(run, limit))
+        return self._report(run, limit)
 
     def release(self, run: RunRef, *, claim: int | None = None) -> RunView:
         """Give back a taken run that was not sent. It is handed out again at once.
@@ -134,5 +131,10 @@ class Outbox(Api):
         Only its holder may: give the `Delivery`, or for a run that was handed out before, its id
         with the delivery's `claim`. After the deadline the run stays `unknown`.
         """
-        report = Report.of(run, None)
-        return reports.record(self._context, replace(report, claim=claim or report.claim))
+        return self._report(run, None, claim)
+
+    def _report(
+        self, run: RunRef, receipt: Answer | Ended | Limited | None, claim: int | None = None
+    ) -> RunView:
+        report = reports.Report(id_of(run), claim or getattr(run, "claim", None), receipt)
+        return reports.record(self._context, report)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Self
 
 from msgspec import Struct
 
@@ -12,12 +11,10 @@ from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.runs import Claimed, RunEvent
-from pactive_core.model.events.usage import UsageLike, checked_usage
 from pactive_core.model.explain.views import RunView
 from pactive_core.model.runs import outbox
 from pactive_core.model.runs.receipts import Answer, Ended, Limited, Receipt
 from pactive_core.model.state import State
-from pactive_core.runtime.api.arguments import RunRef, id_of
 from pactive_core.runtime.api.runs import Runs
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.dispatch import jobs, reporting
@@ -26,29 +23,13 @@ from pactive_core.runtime.outbox import claims, group_commit, views
 
 
 class Report(Struct, frozen=True):
-    """What came of a run that was taken. Making one does no I/O."""
+    """What came of a run that was taken."""
 
     run: str
     claim: int | None
     """Which of the run's claims it is about, if the caller knows it."""
     receipt: Answer | Ended | Limited | None
     """None gives the run back."""
-
-    @classmethod
-    def of(cls, run: RunRef, receipt: Answer | Ended | Limited | None) -> Self:
-        return cls(id_of(run), getattr(run, "claim", None), receipt)
-
-    @classmethod
-    def answer(cls, run: RunRef, text: str, *, usage: UsageLike | None = None) -> Self:
-        return cls.of(run, Answer(text, checked_usage(usage)))
-
-    @classmethod
-    def fail(cls, run: RunRef, text: str, *, usage: UsageLike | None = None) -> Self:
-        return cls.of(run, Ended("failed", "reported", text, checked_usage(usage)))
-
-    @classmethod
-    def unknown(cls, run: RunRef, text: str, *, usage: UsageLike | None = None) -> Self:
-        return cls.of(run, Ended("unknown", "reported", text, checked_usage(usage)))
 
 
 def record(context: Context, report: Report) -> RunView:
