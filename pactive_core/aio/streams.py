@@ -73,7 +73,7 @@ class AsyncSteps(AsyncIterator[T]):
 
     async def __anext__(self) -> T:
         if self._step is None:
-            step = self._threads.call(partial(_next_of, self._steps), is_long=True)
+            step = self._threads.call(partial(next, self._steps, None), is_long=True)
             self._step = asyncio.create_task(step)
         await asyncio.wait([self._step])
         done, self._step = self._step, None
@@ -84,7 +84,3 @@ class AsyncSteps(AsyncIterator[T]):
     def __del__(self) -> None:
         if self._step:
             call_soon(self._step.get_loop(), asyncio.Task.cancel, self._step)
-
-
-def _next_of(steps: Iterator[T]) -> T | None:
-    return next(steps, None)

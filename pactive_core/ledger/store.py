@@ -144,11 +144,9 @@ class Store(Reader):
                 self.storage.identity.detach()  # It counts as a copy until `renew`.
                 projection.catch_up()
             if projection.is_format_1:
-                from pactive_core.ledger.integrity.rewrite import (
-                    upgrade,  # Each ledger needs it once.
-                )
+                from pactive_core.ledger.integrity import rewrite  # Each ledger needs it once.
 
-                upgrade(self.storage, self.schema)
+                rewrite.upgrade(self.storage, self.schema)
                 return False
             if is_restored:
                 close = partial(restore.close, self.storage, self.schema)

@@ -49,7 +49,7 @@ def at_login(url: str, message: str, *, timed_out: bool) -> LedgerError:
     return kind(cause, "Check the URL, the network, and that the server runs.")
 
 
-def lost(url: str, reason: str, *, in_doubt: bool, timed_out: bool = False) -> LedgerUnreachable:
+def lost(url: str, reason: str, *, in_doubt: bool, timed_out: bool) -> LedgerUnreachable:
     """Return the error for a connection that has ended."""
     error = (Silent if timed_out else LedgerUnreachable)(
         f"lost the connection to {url}: {reason}",

@@ -11,7 +11,7 @@ from pactive_core.model.events import endings
 from pactive_core.model.events import runs as events
 from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.runs import Run, RunEvent, Triggered
-from pactive_core.model.events.waiting import Merged
+from pactive_core.model.events.waiting import Checked, Merged
 from pactive_core.model.explain.open_runs import reason_now
 from pactive_core.model.explain.steps import claim_in, usage_in
 from pactive_core.model.explain.views import AssistantView, RunView, coming_due_at
@@ -21,6 +21,8 @@ from pactive_core.model.runs.destination import busy_slots
 from pactive_core.model.runs.occurrences import due_since_trigger
 from pactive_core.model.state import State
 from pactive_core.model.worktrees.view import workspace_of
+
+_AGENTS_OWN_REASONS = ("model-error", "cut-off", "reported")
 
 
 def assistant_views(
@@ -131,3 +133,19 @@ def _closed(trigger: Triggered, steps: Sequence[RunEvent]) -> dict[str, Any]:
             fields.update(status=step.status, reason=step.reason, detail=step.detail)
             fields["closed_at"] = step.at
     return fields
+
+
+def for_an_agent(view: RunView) -> RunView:
+    """Remove failed commands' output from a view, since it may quote the stored command."""
+    detail = view.detail if view.reason in _AGENTS_OWN_REASONS else None
+
+    def shown(step: RunEvent) -> RunEvent:
+        if isinstance(step, Triggered):  # A retry or a reply has stored commands of its own.
+            return replace(step, tests=None, settings=replace(step.settings, setup=None))
+        if isinstance(step, Checked):
+            return replace(step, stderr="")
+        if isinstance(step, endings.Outcome):
+            return replace(step, detail=detail)
+        return replace(step, detail="") if getattr(step, "detail", None) else step
+
+    return replace(view, detail=detail, steps=tuple(map(shown, view.steps)))

@@ -17,18 +17,15 @@ from pactive_core.errors import InvalidValue, NotFound, UnknownAssistant, WrongS
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.config import TIMEZONE
-from pactive_core.model.events.endings import Outcome
-from pactive_core.model.events.runs import Claimed, Reserved, Run, RunEvent, Status, Triggered
-from pactive_core.model.events.sessions import Session
-from pactive_core.model.events.waiting import Checked
-from pactive_core.model.explain.open_runs import AWAITING_SESSION, reason_now
-from pactive_core.model.explain.summaries import run_view
+from pactive_core.model.events.runs import Claimed, Reserved, Run, Status
+from pactive_core.model.explain.open_runs import reason_now
+from pactive_core.model.explain.summaries import for_an_agent, run_view
 from pactive_core.model.explain.views import RunFilter, RunState, RunView
 from pactive_core.model.machines import runs_here
 from pactive_core.model.past import PastRun
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.by_hand import retry
-from pactive_core.model.runs.destination import busy_slots, destination_of
+from pactive_core.model.runs.destination import busy_slots
 from pactive_core.model.runs.notes import requeue_notes, require_whole
 from pactive_core.model.runs.occurrences import LATE
 from pactive_core.model.runs.queue import BY_HAND_TIMEOUT
@@ -42,7 +39,6 @@ from pactive_core.runtime.machines import give_up, is_at_work, other_machines, w
 
 _OUTCOMES = get_args(Status)
 _STATUSES = (*_OUTCOMES, *get_args(RunState))
-_AGENTS_OWN_REASONS = ("model-error", "cut-off", "reported")
 
 
 class Runs(Api):
@@ -161,13 +157,12 @@ class Runs(Api):
 
     def _with_wait_reason(self, state: State, now: datetime, run: Run, view: RunView) -> RunView:
         from pactive_core.model.explain.why import in_words
-        from pactive_core.runtime.api.sessions import presence_of
+        from pactive_core.runtime.api.wait_reasons import with_presence
 
         if (assistant := state.assistants.get(run.assistant_id)) is None:
             return view
         wait = reason_now(state, run, now, busy_slots(state), by_hand=True)
-        if wait is AWAITING_SESSION and isinstance(session := destination_of(state, run), Session):
-            wait = presence_of(self._store, session).wait_reason or wait
+        wait = with_presence(self._store, state, run, wait)
         wait = other_machines(self._store, state, now).reason_for(run, wait)
         detail, action = in_words(state, wait, assistant, state.task_of(run))
         detail = f"{detail}\nNext: {action}" if action else detail
@@ -255,7 +250,7 @@ class Runs(Api):
             return replace(named, answer=whole or view.answer)
 
         is_agent = self._context.actor.kind == "agent"
-        return [completed(_for_a_model(view) if is_agent else view) for view in views]
+        return [completed(for_an_agent(view) if is_agent else view) for view in views]
 
 
 def _statuses(given: str | Sequence[str]) -> set[str]:
@@ -264,19 +259,3 @@ def _statuses(given: str | Sequence[str]) -> set[str]:
         if word.lower() not in _STATUSES:
             raise InvalidValue(f"{word!r} is no status", f"Choose from {', '.join(_STATUSES)}.")
     return {word.lower() for word in words}
-
-
-def _for_a_model(view: RunView) -> RunView:
-    """Remove failed commands' output from a view, since it may quote the stored command."""
-    detail = view.detail if view.reason in _AGENTS_OWN_REASONS else None
-
-    def shown(step: RunEvent) -> RunEvent:
-        if isinstance(step, Triggered):  # A retry or a reply has stored commands of its own.
-            return replace(step, tests=None, settings=replace(step.settings, setup=None))
-        if isinstance(step, Checked):
-            return replace(step, stderr="")
-        if isinstance(step, Outcome):
-            return replace(step, detail=detail)
-        return replace(step, detail="") if getattr(step, "detail", None) else step
-
-    return replace(view, detail=detail, steps=tuple(map(shown, view.steps)))

@@ -24,12 +24,16 @@ def wait_reasons(store: Store, state: State, now: datetime) -> Callable[[Run], W
         is_unique = run.reserved or (task and task.handovers and task.spec.is_paced)
         key = run.id if is_unique else shared_key(state, run, task, Traits.of(task, run.trigger))
         if key not in known:
-            known[key] = wait = reason_now(state, run, now, busy)
-            destination = destination_of(state, run) if wait is AWAITING_SESSION else None
-            if isinstance(destination, Session):
-                from pactive_core.runtime.api.sessions import presence_of
-
-                known[key] = presence_of(store, destination).wait_reason or wait
+            known[key] = with_presence(store, state, run, reason_now(state, run, now, busy))
         return others.reason_for(run, known[key]) if state.machines.here else known[key]
 
     return why_waiting
+
+
+def with_presence(store: Store, state: State, run: Run, wait: WaitReason) -> WaitReason:
+    """Return `wait`. If that is only for a session, prefer what its host shows, such as a draft."""
+    if wait is AWAITING_SESSION and isinstance(session := destination_of(state, run), Session):
+        from pactive_core.runtime.api.sessions import presence_of
+
+        return presence_of(store, session).wait_reason or wait
+    return wait

@@ -39,15 +39,11 @@ class Git(Struct, frozen=True):
 
     def __call__(self, *args: str, stdin: str = "") -> str:
         """Return what the command prints, less its last newline, or raise if it fails."""
-        code, stdout, stderr = self._run(args, stdin)
-        if code:
-            raise GitError(f"git {args[0]} failed: {stderr.strip()[-1000:] or f'it exits {code}'}")
-        return stdout
+        return self._run(args, stdin, may_say_no=False) or ""
 
     def ask(self, *args: str) -> str | None:
         """Return what the command prints, or None if it exits 1, which is how git says no."""
-        code, stdout, _ = self._run(args, "")
-        return None if code == 1 else self(*args) if code else stdout
+        return self._run(args, "", may_say_no=True)
 
     def fields(self, command: str, *args: str) -> list[str]:
         """Return the fields of a listing, in which a file's name is exactly as it is on disk."""
@@ -57,7 +53,7 @@ class Git(Struct, frozen=True):
         """Return the id of the commit that the revision names, if there is one."""
         return self.ask("rev-parse", "-q", "--verify", "--end-of-options", f"{revision}^{{commit}}")
 
-    def _run(self, args: tuple[str, ...], stdin: str) -> tuple[int, str, str]:
+    def _run(self, args: tuple[str, ...], stdin: str, *, may_say_no: bool) -> str | None:
         self.checkpoint()
         pipe = subprocess.PIPE
         try:
@@ -79,5 +75,7 @@ class Git(Struct, frozen=True):
                 kill.stop(process.pid, {})
                 raise GitError(f"git {args[0]} did not end in {SECONDS} s") from None
         self.checkpoint()
-        printed = os.fsdecode(stdout).removesuffix("\n")
-        return process.returncode, printed, stderr.decode(errors="replace")
+        if (code := process.returncode) and not (code == 1 and may_say_no):
+            said = stderr.decode(errors="replace").strip()[-1000:]
+            raise GitError(f"git {args[0]} failed: {said or f'it exits {code}'}")
+        return None if code else os.fsdecode(stdout).removesuffix("\n")
