@@ -1,11 +1,13 @@
 """Finds the folders of a repository that an agent needs for a commit, and those to keep it from."""
 
 import os
-import subprocess
+from subprocess import DEVNULL, CalledProcessError, check_output
 
 from pactive_core.adapter import child_environment
 
 _SHARED = ("objects", "refs", "logs", "reftable", "lfs")
+_ELSEWHERE = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE")
+"""The variables that name a repository, as a tick has them that a git hook starts."""
 
 
 def git_folders(cwd: str) -> tuple[list[str], list[str]]:
@@ -33,10 +35,9 @@ def other_checkouts(cwd: str) -> list[str]:
 
 def _git(cwd: str, *args: str) -> list[str]:
     """Return the lines that git prints, or none if it fails."""
+    env = {name: value for name, value in child_environment().items() if name not in _ELSEWHERE}
     try:
-        printed = subprocess.check_output(
-            ["git", *args], cwd=cwd, env=child_environment(), stderr=subprocess.DEVNULL
-        )
-    except (OSError, subprocess.CalledProcessError):
+        printed = check_output(["git", *args], cwd=cwd, env=env, stderr=DEVNULL)
+    except (OSError, CalledProcessError):
         return []
     return os.fsdecode(printed).splitlines()

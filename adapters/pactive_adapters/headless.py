@@ -7,10 +7,10 @@ from contextlib import closing
 from functools import partial
 from typing import IO, Any, Generic, Literal, TypeVar
 
-import msgspec
 from msgspec.structs import replace
 
 from pactive_adapters.command import CommandTarget, failure_of
+from pactive_adapters.json_lines import decoded
 from pactive_adapters.long_lines import GAP, shortened
 from pactive_adapters.plugin_files import bridge_variable
 from pactive_adapters.steering import Route, Steerer, Steers
@@ -27,7 +27,7 @@ from pactive_core import (
     StoredCommand,
     WindowUsed,
 )
-from pactive_core.adapter import Entry, Finished, Meter, Stop, Turn, mended_json, without_reasoning
+from pactive_core.adapter import Entry, Finished, Meter, Stop, Turn, without_reasoning
 
 E = TypeVar("E")
 
@@ -75,7 +75,7 @@ class TurnReader(Turn, ABC, Generic[E]):
         self.windows: list[WindowUsed] = []
         """Both are passed on, and emptied, after each event."""
         self.steers = Steers()
-        self._decoder = msgspec.json.Decoder(event_type)
+        self._event_type = event_type
 
     @abstractmethod
     def read(self, event: E) -> None:
@@ -102,20 +102,13 @@ class TurnReader(Turn, ABC, Generic[E]):
         self.text, self.has_worked = "", True
 
     def read_line(self, line: bytes) -> None:
-        if (event := self._decode(line)) is not None:
+        if (event := decoded(line, self._event_type)) is not None:
             self.read(event)
 
     def shorten(self, line: IO[bytes]) -> bytes:
         """Return a long line with its long texts cut, or whole if one of them may be the answer."""
-        event = self._decode(short := shortened(line))
+        event = decoded(short := shortened(line), self._event_type)
         return line.read() if event is not None and GAP in self.answer_in(event) else short
-
-    def _decode(self, line: bytes) -> E | None:
-        """Return the event, if the line is one. A host's plugins may print anything."""
-        try:
-            return self._decoder.decode(mended_json(line))
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            return None
 
     def last_receipt(self, finished: Finished) -> Receipt:
         """How the turn ended, by its events if they say so, and else by how its process did."""

@@ -6,6 +6,10 @@ import sys
 
 import pytest
 
+from pactive_adapters.acp.protocol import Totals
+from pactive_adapters.acp.usage import UsageReader
+from pactive_adapters.hooks.headless.reader import ClaudeReader
+from pactive_adapters.hooks.headless.steering import ClaudeStdin
 from pactive_core import Pactive
 from support import acp_agent
 
@@ -80,6 +84,23 @@ def test_an_acp_agents_answer_is_kept_also_if_a_character_spans_two_chunks(p, tm
     p.assistants.bind("default", acp=agent, cwd=tmp_path, confirm=True)
     run = p.tasks.run(p.tasks.schedule("cut", "1h").id)
     assert (run.status, run.answer) == ("ok", MENDED)
+
+
+def test_an_acp_agents_tokens_are_counted():
+    (usage := UsageReader(Totals())).start_turn("s", None, is_new=True)
+    update = {"content": {"text": CUT}, "_meta": {"usage": {"inputTokens": 7}}}
+    usage.read(lines({"params": {"sessionId": "s", "update": update}}).encode())
+    assert usage.meter().input_tokens == 7
+
+
+def test_claudes_answer_is_kept_when_a_later_message_follows_it():
+    route = ClaudeStdin(seen := ClaudeReader(resumed=False))
+    route.send("r-later", "And then?")
+    echo = route.flush()
+    for line in lines({"type": "result", "is_error": False, "result": CUT}).encode(), echo:
+        seen.read_line(line)
+        route.read_line(line)
+    assert seen.steers.answers == [MENDED]
 
 
 def test_a_deciders_reason_is_kept(p):

@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from pactive_adapters.acp.protocol import Totals
+from pactive_adapters.json_lines import decoded
 from pactive_core.adapter import Meter
 
 _Number = TypeVar("_Number", int, float)
@@ -72,9 +73,6 @@ class _Message(Struct):
     result: _Report | None = None
 
 
-_decoder = msgspec.json.Decoder(_Message)
-
-
 class UsageReader:
     """Counts one turn. An agent may report the same tokens in several forms; the largest counts."""
 
@@ -97,10 +95,7 @@ class UsageReader:
 
     def read(self, line: bytes) -> bool:
         """Read one of the agent's messages. Returns whether it said anything about usage."""
-        try:
-            message = _decoder.decode(line)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            return False
+        message = decoded(line, _Message) or _Message()
         params = message.params
         report = params.update if params else message.result
         if report is None or report == _Report():

@@ -2,15 +2,14 @@
 
 import os
 import re
-from contextlib import suppress
 from datetime import UTC, datetime
 
-import msgspec
 from msgspec import Struct
 
+from pactive_adapters.json_lines import decoded
 from pactive_adapters.service_errors import Reason, instant, reason_of_status
 from pactive_core import Limited, WindowUsed
-from pactive_core.adapter import mended_json, wait_until
+from pactive_core.adapter import wait_until
 
 _BY_KIND: dict[str | None, Reason] = {
     "rate_limit": "usage-limit",
@@ -97,8 +96,7 @@ def _saved_reset(conversation_file: str) -> datetime | None:
     except (OSError, ValueError):
         return None
     for line in reversed(lines):
-        with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            saved = msgspec.json.decode(mended_json(line), type=_SavedError)
+        if saved := decoded(line, _SavedError):
             age = datetime.now(UTC) - saved.timestamp.astimezone(UTC)
             return saved.quota_limits.reset() if age.total_seconds() < 60 else None
     return None

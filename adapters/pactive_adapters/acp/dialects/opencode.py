@@ -16,7 +16,6 @@ from contextlib import suppress
 from http.client import HTTPConnection, HTTPException, HTTPResponse
 from urllib.parse import quote
 
-import msgspec
 from acp.core import ClientSideConnection
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -25,12 +24,13 @@ from pactive_adapters.acp.dialects.plain import Dialect
 from pactive_adapters.acp.errors import CannotRun
 from pactive_adapters.acp.listener import Listener
 from pactive_adapters.acp.protocol import Request, Update
+from pactive_adapters.json_lines import decoded
 from pactive_adapters.service_errors import ServiceError
 from pactive_core.adapter import TOOLS
 
 _LAST_EVENT_SECONDS = 2
 _ASKING = {**dict.fromkeys(("edit", "bash", "webfetch", "websearch"), "ask"), "task": "deny"}
-"""By itself it asks for next to nothing. A sub-agent's request would never reach the client."""
+"""The permissions under `--access ask`. A sub-agent's request would never reach the client."""
 _AGENT = "pactive-no-tools"
 _OUR_TOOLS = {f"pactive_{tool.name}": "allow" for tool in TOOLS}
 _SWITCHES = ("OPENCODE_PURE", "OPENCODE_DISABLE_PROJECT_CONFIG", "OPENCODE_DISABLE_CLAUDE_CODE")
@@ -201,11 +201,10 @@ class OpencodeDialect(Dialect):
 
 
 def _read_events(events: HTTPResponse, take: Callable[[_Properties], None]) -> None:
-    decoder = msgspec.json.Decoder(_Event)
     with suppress(OSError, HTTPException, RuntimeError):  # The server, or our loop, has closed.
         for line in events:
-            with suppress(msgspec.DecodeError, UnicodeDecodeError):
-                take(decoder.decode(line.removeprefix(b"data:")).properties)
+            if event := decoded(line.removeprefix(b"data:"), _Event):
+                take(event.properties)
 
 
 def _note_retry(status: _Status, listener: Listener) -> None:

@@ -6,7 +6,6 @@ import os
 import re
 from contextlib import suppress
 
-import msgspec
 from acp.core import ClientSideConnection
 from msgspec import Struct, field
 
@@ -15,6 +14,7 @@ from pactive_adapters.acp.errors import CannotRun
 from pactive_adapters.acp.listener import Listener
 from pactive_adapters.acp.protocol import Update
 from pactive_adapters.acp.saved_chats import bring_qwens, qwens_file
+from pactive_adapters.json_lines import decoded
 from pactive_adapters.service_errors import ServiceError
 
 _POLL_SECONDS = 0.2
@@ -22,9 +22,9 @@ _DEFAULTS_VARIABLE = "QWEN_CODE_SYSTEM_DEFAULTS_PATH"
 _OVERRIDES_VARIABLE = "QWEN_CODE_SYSTEM_SETTINGS_PATH"
 _ADMINS_FOLDERS = ("/etc/qwen-code", "/Library/Application Support/QwenCode")
 _DEFAULTS = {"ui": {"enableFollowupSuggestions": False}}
-"""After each turn it would ask the model, uncounted, what a person might type next."""
+"""Settings for every turn. Each suggestion would be one more request, and an uncounted one."""
 _NO_LIST_OF_FILES = {"model": {"skipStartupContext": True}}
-# It takes no list of the only tools to offer, so `checked` looks for any that these leave.
+# Qwen Code's own tools. It can only exclude by name, so `checked` looks for any that are left.
 _TOOLS = """
     agent artifact ask_user_question create_sub_session cron_create cron_delete cron_list
     display_image edit enter_plan_mode enter_worktree exec exit_plan_mode exit_worktree get_goal
@@ -126,8 +126,8 @@ class _Chat:
             file.seek(self._offset)
             while (line := file.readline()).endswith(b"\n"):
                 self._offset += len(line)
-                with suppress(msgspec.DecodeError, UnicodeDecodeError):
-                    event = msgspec.json.decode(line, type=_Record).system_payload.ui_event
+                if record := decoded(line, _Record):
+                    event = record.system_payload.ui_event
                     if event.name == "qwen-code.api_response":
                         self._count(event)
                         error = None

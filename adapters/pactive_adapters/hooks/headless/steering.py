@@ -2,13 +2,13 @@
 
 import json
 import uuid
-from contextlib import suppress
 from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
 from pactive_adapters.headless import TurnReader
+from pactive_adapters.json_lines import decoded
 from pactive_adapters.steering import Route
 from pactive_core import StoredCommand
 
@@ -51,18 +51,16 @@ class ClaudeStdin(Route):
         return unsent if self.is_open or unsent else None
 
     def read_line(self, line: bytes) -> None:
-        seen = self._seen
-        with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-            event = msgspec.json.decode(line, type=_Line)
-            if event.type == "result":
-                self._has_result = True
-                self._answer = seen.text if seen.stop == "completed" else ""
-                self._fault = seen.detail or ""
-            elif event.type == "user" and (run_id := self._run_ids.pop(event.uuid, None)):
-                seen.note_steer(run_id, self._answer)
-                if self._fault:
-                    seen.notes.append(f"it went on with a later message after: {self._fault}")
-                self._answer = self._fault = ""
+        seen, event = self._seen, decoded(line, _Line) or _Line("")
+        if event.type == "result":
+            self._has_result = True
+            self._answer = seen.text if seen.stop == "completed" else ""
+            self._fault = seen.detail or ""
+        elif event.type == "user" and (run_id := self._run_ids.pop(event.uuid, None)):
+            seen.note_steer(run_id, self._answer)
+            if self._fault:
+                seen.notes.append(f"it went on with a later message after: {self._fault}")
+            self._answer = self._fault = ""
         self.expects_more = bool(self._run_ids) and seen.stop == "completed"
 
 
