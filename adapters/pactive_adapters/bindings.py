@@ -1,19 +1,15 @@
-"""Reads a headless binding: its host's home, its keys, and its options that undo a setting."""
+"""Reads and changes a headless binding's command: its keys and its options."""
 
-import os
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterator, Mapping
 
-from pactive_core import RunSettings
+from msgspec.structs import replace
 
-_KEY_VARIABLE = r"\w*_(API_KEY|OAUTH_TOKEN|AUTH_TOKEN|BASE_URL)|AWS_(PROFILE|ACCESS_KEY_ID)"
+from pactive_core import StoredCommand
 
-
-def home_in(env: Mapping[str, str], folder: str, variable: str, default: str) -> str:
-    """Return the home of a host that starts in `folder`. `default` is under the user's own."""
-    users = env.get("HOME") or os.path.expanduser("~")
-    home = re.sub("^~(?=/|$)", lambda _: users, env.get(variable) or f"~/{default}")
-    return os.path.realpath(os.path.join(folder, home))
+_KEY_VARIABLE = (
+    r"\w*_(API_KEY|OAUTH_TOKEN|AUTH_TOKEN|BASE_URL)|CODEX_ACCESS_TOKEN|AWS_(PROFILE|ACCESS_KEY_ID)"
+)
 
 
 def keys_in(env: Mapping[str, str], names: str = _KEY_VARIABLE) -> list[str]:
@@ -21,18 +17,33 @@ def keys_in(env: Mapping[str, str], names: str = _KEY_VARIABLE) -> list[str]:
     return sorted(f"{name}={env[name]}" for name in env if env[name] and re.fullmatch(names, name))
 
 
-def options_in(args: Iterable[str]) -> list[str]:
-    """Return the names of the options among a host's arguments."""
-    return [word.partition("=")[0] for word in args if word.startswith("-")]
+def with_args(stored: StoredCommand, *ours: str) -> StoredCommand:
+    """Return the command with these arguments before its own."""
+    return replace(stored, argv=(stored.argv[0], *ours, *stored.argv[1:]))
 
 
-def conflict_in(
-    options: Iterable[str], settings: RunSettings, model: Collection[str], access: Collection[str]
-) -> str | None:
-    """Name the first of a host's options that would undo `--model` or `--access`."""
-    for option in options:
-        if settings.model and option in model:
-            return f"the argument {option} conflicts with pactive's --model"
-        if settings.access and option in access:
-            return f"the argument {option} conflicts with --access {settings.access}"
-    return None
+def first_option(stored: StoredCommand, options: Collection[str]) -> str | None:
+    """Return the first of these options that the command has."""
+    return next((option for option, _ in _matched(stored, options) if option), None)
+
+
+def only(stored: StoredCommand, options: Collection[str]) -> StoredCommand:
+    """Return the command with no arguments but these options and their values."""
+    kept = (word for option, word in _matched(stored, options) if option)
+    return replace(stored, argv=(stored.argv[0], *kept))
+
+
+def without(stored: StoredCommand, options: Collection[str]) -> StoredCommand:
+    """Return the command without these options and their values."""
+    kept = (word for option, word in _matched(stored, options) if not option)
+    return replace(stored, argv=(stored.argv[0], *kept))
+
+
+def _matched(stored: StoredCommand, options: Collection[str]) -> Iterator[tuple[str | None, str]]:
+    """Yield each argument, after the one of `options` that it is or is a value of, if any."""
+    option = None
+    for word in stored.argv[1:]:
+        if re.match(r"-[-a-zA-Z]", word):
+            names = word.partition("=")[0], word[:2]  # A short option's value may follow at once.
+            option = next((name for name in names if name in options), None)
+        yield option, word

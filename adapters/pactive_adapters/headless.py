@@ -1,14 +1,16 @@
 """Base classes for targets that start a host for one turn and read its events."""
 
+import os
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import closing
 from functools import partial
 from typing import IO, Any, Generic, Literal, TypeVar
 
 from msgspec.structs import replace
 
+from pactive_adapters.bindings import first_option, keys_in
 from pactive_adapters.command import CommandTarget, failure_of
 from pactive_adapters.json_lines import decoded
 from pactive_adapters.long_lines import GAP, shortened
@@ -24,10 +26,11 @@ from pactive_core import (
     Limited,
     NotSent,
     Receipt,
+    RunSettings,
     StoredCommand,
     WindowUsed,
 )
-from pactive_core.adapter import Entry, Finished, Meter, Stop, Turn, without_reasoning
+from pactive_core.adapter import Entry, Finished, Meter, Stop, Turn, environment, without_reasoning
 
 E = TypeVar("E")
 
@@ -60,6 +63,10 @@ class TurnReader(Turn, ABC, Generic[E]):
 
     has_worked = False
     """The model has said something or called a tool, so the prompt must never go out again."""
+    estimates_cost = False
+    """Use list prices where the host gave no cost. A turn that was cut short always does."""
+    model: str | None = None
+    """The model that `note_model` was last told of."""
     has_no_tools = False
     """The host's tools were withheld, so a call that it refused is no failure."""
 
@@ -95,6 +102,12 @@ class TurnReader(Turn, ABC, Generic[E]):
         is_expected = self.has_no_tools or self.access == "read"
         return () if is_expected else tuple(dict.fromkeys(self.denied_tools))
 
+    def note_model(self, model: str | None) -> None:
+        """Add the model to the transcript, if it is another than the last."""
+        if model and model != self.model:
+            self.model = model
+            self.entries.append(Entry("model", model))
+
     def note_steer(self, run_id: str, answer: str = "") -> None:
         """Note that a later message is in the turn, after `answer` if the model had finished."""
         self.steers.arrive(run_id, answer)
@@ -124,7 +137,7 @@ class TurnReader(Turn, ABC, Generic[E]):
             if isinstance(failure, NotSent):
                 return failure
             return replace(failure, usage=self.meter.usage(estimate=True))
-        self.usage = self.meter.usage()
+        self.usage = self.meter.usage(estimate=self.estimates_cost)
         last = self.ending(self.stop, self.detail)
         if isinstance(last, Answer) and denied:
             return replace(last, denied_tools=denied)
@@ -138,7 +151,7 @@ class EventTarget(CommandTarget):
 
     access_levels: tuple[Literal["read", "ask", "write"], ...] = ()  # Each host has its own.
     reports_usage = True
-    continues = True
+    continues = takes_model = resumes = True
     reports_on_interrupt = False
     """The host reports the turn's whole usage at SIGINT, which it does not at SIGTERM."""
 
@@ -198,9 +211,37 @@ class HeadlessTarget(EventTarget):
     """A target that starts its host's own program."""
 
     host: Host
+    default_home: str
+    """The host's home under the user's, unless the first of `home_variables` names another."""
+    model_options: Collection[str] = ("--model",)
 
     def command(self, args: Sequence[str]) -> Sequence[str]:
         return [self.host.binary(), *args]
+
+    def access_options(self, level: str) -> Collection[str]:
+        """Return the host's options that would undo that `--access`."""
+        return ()
+
+    def conflict(self, binding: Binding, settings: RunSettings) -> str | None:
+        stored, access = binding.command, settings.access
+        assert stored
+        if settings.model and (option := first_option(stored, self.model_options)):
+            return f"the argument {option} conflicts with pactive's --model"
+        if access and (option := first_option(stored, self.access_options(access))):
+            return f"the argument {option} conflicts with --access {access}"
+        return None
+
+    def credentials(self, binding: Binding) -> list[str]:
+        assert binding.command
+        return [self.home(binding.command), *keys_in(environment(binding.command))]
+
+    def home(self, stored: StoredCommand) -> str:
+        """Return the folder in which that command's host keeps its settings and its login."""
+        env = environment(stored)
+        users = env.get("HOME") or os.path.expanduser("~")
+        named = env.get(self.home_variables[0]) or f"~/{self.default_home}"
+        home = re.sub("^~(?=/|$)", lambda _: users, named)
+        return os.path.realpath(os.path.join(stored.cwd, home))
 
 
 def with_detail(receipt: Receipt, more: str) -> Receipt:

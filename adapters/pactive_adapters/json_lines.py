@@ -1,7 +1,8 @@
 """Decodes the JSON that a host prints or saves."""
 
+from collections.abc import Callable
 from functools import cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -9,7 +10,7 @@ from pactive_core.adapter import mended_json
 
 T = TypeVar("T")
 
-_decoder_of = cache(msgspec.json.Decoder)
+_decoder_of: Callable[[Any], msgspec.json.Decoder[Any]] = cache(msgspec.json.Decoder)
 
 
 def decoded(line: bytes, kind: type[T]) -> T | None:

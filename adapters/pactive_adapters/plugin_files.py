@@ -10,6 +10,12 @@ from contextlib import suppress
 from pactive_core import Host, HostError
 from pactive_core.adapter import write_files
 
+RUN_VARIABLES = (
+    *("PACTIVE_STATE_DIR", "PACTIVE_PARENT_STATE_DIR", "PACTIVE_ANCESTORS"),
+    *("PACTIVE_ASSISTANT", "PACTIVE_RUN_ID"),
+)
+"""The variables that tell pactive's MCP server whose turn it serves."""
+
 
 def packaged(name: str) -> str:
     """The path of a plugin's file in the package. Targets use it, to run the same whoever ticks."""

@@ -4,9 +4,12 @@ import json
 
 import pytest
 
+from pactive_adapters.codex.target import CodexTarget
 from pactive_adapters.dsh.target import DshTarget
+from pactive_adapters.git_folders import git_folders
 from pactive_adapters.pi.target import PiTarget
 from pactive_core import Binding, RunSettings, StoredCommand, WrongState
+from support.repositories import make_repository
 
 READ, MODEL, NEITHER = RunSettings(access="read"), RunSettings(model="m"), RunSettings()
 
@@ -32,7 +35,7 @@ def test_a_patch_for_dsh_conflicts_only_by_its_rows(tmp_path, args):
     assert DshTarget().conflict(binding(tmp_path, *args), MODEL) is None
 
 
-@pytest.mark.parametrize("target", [PiTarget(), DshTarget()])
+@pytest.mark.parametrize("target", [PiTarget(), DshTarget(), CodexTarget()])
 def test_a_login_is_the_home_and_the_keys(tmp_path, target):
     def login(folder=tmp_path, **env):
         return target.credentials(binding(folder, **env))
@@ -40,6 +43,13 @@ def test_a_login_is_the_home_and_the_keys(tmp_path, target):
     assert login() == login(EDITOR="vi")
     assert login() != login(tmp_path / "other")
     assert login(DEEPSEEK_API_KEY="a") != login(DEEPSEEK_API_KEY="b")
+
+
+def test_a_sandbox_opens_the_turns_repository_whoever_ticks(tmp_path, monkeypatch):
+    own, tickers = (make_repository(tmp_path / name) for name in ("own", "tickers"))
+    monkeypatch.setenv("GIT_DIR", str(tickers / ".git"))  # As in a tick that a git hook starts.
+
+    assert git_folders(str(own)) == ([], [str(own.resolve() / ".git")])
 
 
 @pytest.mark.parametrize(("began_in", "option"), [(".", "--session"), ("gone", "--fork")])

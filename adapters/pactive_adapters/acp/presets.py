@@ -2,22 +2,19 @@
 
 import os
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
-
-from msgspec.structs import replace
 
 from pactive_adapters import extras
 from pactive_adapters.acp import saved_chats
 from pactive_adapters.acp.protocol import Update
 from pactive_adapters.acp.target import AcpTarget
-from pactive_adapters.bindings import conflict_in, keys_in, options_in
+from pactive_adapters.bindings import keys_in, only, with_args
 from pactive_adapters.headless import HeadlessTarget, TurnReader
 from pactive_core import Binding, Handover, InvalidValue, RunSettings, StoredCommand
 from pactive_core.adapter import HeadlessHost, environment
 
 _MODEL_OPTIONS = ("--model", "-m")
-_ACCESS_OPTIONS = ("--approval-mode", "--yolo", "-y")
 
 
 class _AcpHost(HeadlessHost):
@@ -35,6 +32,7 @@ class _Preset(AcpTarget, HeadlessTarget):
     kept_options: tuple[str, ...] = ()
     """Those of a binding's arguments that a turn without tools keeps, since they give it none."""
     has_model_argument = True
+    model_options = _MODEL_OPTIONS
     own_options: tuple[str, ...] = ("--resume", "-r", "--session-id", "--worktree")
     """The options that would take the conversation or the folder out of pactive's hands."""
 
@@ -45,11 +43,12 @@ class _Preset(AcpTarget, HeadlessTarget):
                 raise InvalidValue(cause)
         return super().command(args)
 
+    def access_options(self, level: str) -> tuple[str, ...]:
+        return "--approval-mode", "--yolo", "-y"
+
     def conflict(self, binding: Binding, settings: RunSettings) -> str | None:
-        assert binding.command
-        options = options_in(binding.command.argv[1:])
-        conflict = conflict_in(options, settings, _MODEL_OPTIONS, _ACCESS_OPTIONS)
-        return conflict or super().conflict(binding, settings)
+        by_argument = HeadlessTarget.conflict(self, binding, settings)
+        return by_argument or super().conflict(binding, settings)
 
     def credentials(self, binding: Binding) -> list[str]:
         assert binding.command
@@ -63,8 +62,7 @@ class _Preset(AcpTarget, HeadlessTarget):
         settings = handover.settings
         args = [*self.acp_args, *self.access_args.get(settings.access, ())]
         if handover.withhold_tools and self.can_withhold_tools(handover.binding):
-            args, kept = [*self.acp_args], _only(stored.argv[1:], self.kept_options)
-            stored = replace(stored, argv=(stored.argv[0], *kept))
+            args, stored = [*self.acp_args], only(stored, self.kept_options)
         model = settings.model if self.has_model_argument else None
         return super().prepare(_with_args(stored, args, model), handover, continues)
 
@@ -107,7 +105,7 @@ class OpencodeTarget(_Preset):
     own_options = ("--port", "--hostname", "--mdns", "--cwd")
 
     def can_withhold_tools(self, binding: Binding) -> bool:
-        """That takes over two variables, in which a binding may have its provider."""
+        """Say no if the binding sets a variable that withholding would replace."""
         assert binding.command
         env = environment(binding.command)
         return not (env.get("OPENCODE_CONFIG_DIR") or env.get("OPENCODE_CONFIG_CONTENT"))
@@ -139,15 +137,5 @@ class QwenTarget(_Preset):
         return [f"--resume={conversation}"]
 
 
-def _only(args: Sequence[str], options: Sequence[str]) -> Iterator[str]:
-    """Yield these options, with their values."""
-    is_kept = False
-    for word in args:
-        is_kept = word.partition("=")[0] in options if word.startswith("-") else is_kept
-        if is_kept:
-            yield word
-
-
 def _with_args(stored: StoredCommand, ours: Sequence[str], model: str | None) -> StoredCommand:
-    program, *args = stored.argv
-    return replace(stored, argv=(program, *ours, *([f"--model={model}"] if model else []), *args))
+    return with_args(stored, *ours, *([f"--model={model}"] if model else []))

@@ -11,7 +11,7 @@ from pactive_adapters.acp.dialects.plain import Dialect
 from pactive_adapters.acp.errors import CannotRun
 from pactive_adapters.acp.listener import emit
 from pactive_adapters.acp.protocol import Request, Update
-from pactive_adapters.plugin_files import pactive_command
+from pactive_adapters.plugin_files import RUN_VARIABLES, pactive_command
 from pactive_core import __version__
 
 _CANNOT_CONTINUE = "the agent can neither resume nor load one"
@@ -101,10 +101,6 @@ async def _set_model(
 
 def _our_tools() -> list[schema.McpServerStdio]:
     command, *args = pactive_command("mcp")
-    names = "PACTIVE_STATE_DIR", "PACTIVE_PARENT_STATE_DIR", "PACTIVE_ASSISTANT", "PACTIVE_RUN_ID"
-    env = [
-        schema.EnvVariable(name=name, value=os.environ[name])
-        for name in (*names, "PACTIVE_ANCESTORS")
-        if name in os.environ
-    ]
+    names = (name for name in RUN_VARIABLES if name in os.environ)
+    env = [schema.EnvVariable(name=name, value=os.environ[name]) for name in names]
     return [schema.McpServerStdio(name="pactive", command=command, args=args, env=env)]

@@ -29,8 +29,6 @@ class AcpTarget(EventTarget):
     reports_usage = False  # Some agents do, which their first run shows.
     # An agent need not ask before it writes, so `read` cannot be held.
     access_levels = ("ask", "write")
-    takes_model = True
-    resumes = True
     has_model_argument = False
     """Whether `--model` goes into the agent's command. If not, it is set through the protocol."""
 

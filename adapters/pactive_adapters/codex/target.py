@@ -1,7 +1,6 @@
 """Codex as a headless target."""
 
 import json
-import os
 import sys
 from collections.abc import Iterator, Sequence
 
@@ -10,29 +9,20 @@ from msgspec.structs import replace
 from pactive_adapters.codex.host import Codex
 from pactive_adapters.codex.reader import CodexReader
 from pactive_adapters.headless import HeadlessTarget
+from pactive_adapters.plugin_files import RUN_VARIABLES
 from pactive_adapters.steering import Pipe
 from pactive_core import Binding, Handover, InvalidValue, RunSettings, StoredCommand, __version__
-from pactive_core.adapter import environment
 
 _ACCESS_KEYS = ("sandbox_mode", "approval_policy", "default_permissions", "permissions")
 _SANDBOXES = {"read": "read-only", "write": "workspace-write"}
-_RUN_VARIABLES = (
-    "PACTIVE_STATE_DIR",
-    "PACTIVE_PARENT_STATE_DIR",
-    "PACTIVE_ANCESTORS",
-    "PACTIVE_ASSISTANT",
-    "PACTIVE_RUN_ID",
-)
-_LOGIN_VARIABLES = ("CODEX_API_KEY", "CODEX_ACCESS_TOKEN", "OPENAI_API_KEY", "OPENAI_BASE_URL")
 _TOOLS_START_SECONDS = 60
 
 
 class CodexTarget(HeadlessTarget):
     host = Codex()
     home_variables = ("CODEX_HOME",)
+    default_home = ".codex"
     access_levels = ("read", "write")
-    takes_model = True
-    resumes = True
     reports_on_interrupt = True
 
     def command(self, args: Sequence[str]) -> Sequence[str]:
@@ -53,13 +43,9 @@ class CodexTarget(HeadlessTarget):
 
     def credentials(self, binding: Binding) -> list[str]:
         assert binding.command
-        env, overrides = environment(binding.command), _overrides(binding.command.argv[1:])
-        home = env.get("CODEX_HOME") or os.path.join(env.get("HOME", "~"), ".codex")
-        return [
-            os.path.realpath(os.path.join(binding.command.cwd, os.path.expanduser(home))),
-            *(env.get(name, "") for name in _LOGIN_VARIABLES),
-            *(value for key, value in overrides if key.startswith("model_provider")),
-        ]
+        overrides = _overrides(binding.command.argv[1:])
+        providers = (value for key, value in overrides if key.startswith("model_provider"))
+        return [*super().credentials(binding), *providers]
 
     def terminal_command(
         self, binding: Binding, conversation: str, settings: RunSettings
@@ -99,7 +85,7 @@ def _our_tools() -> dict[str, object]:
     server = {
         "command": sys.executable,
         "args": ["-P", "-m", "pactive_adapters.codex.tools"],
-        "env_vars": _RUN_VARIABLES,
+        "env_vars": RUN_VARIABLES,
         "enabled": True,
         "default_tools_approval_mode": "approve",
         # Otherwise the first request may go out without the tools.

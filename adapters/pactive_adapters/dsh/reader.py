@@ -53,7 +53,6 @@ class _Event(Struct, rename="camel"):
 class DshReader(TurnReader[_Event]):
     def __init__(self, access: str | None) -> None:
         super().__init__(_Event, access)
-        self._model: str | None = None
         self._reason: _Reason | None = None
         self._calls: dict[str, str] = {}
         """The tools of the calls that have no result yet."""
@@ -67,9 +66,8 @@ class DshReader(TurnReader[_Event]):
             case _Event(type="pactive/usage", usage=_Usage() as usage):
                 self._plugin_counts = True
                 self.meter.add(event.model, **asdict(usage))
-            case _Event(type="pactive/model", model=str(model)) if model != self._model:
-                self._model = model
-                self.entries.append(Entry("model", model))
+            case _Event(type="pactive/model"):
+                self.note_model(event.model)
             case _Event(type="pactive/unconfined"):
                 self.notes.append(_UNCONFINED)
             case _Event(type="pactive/denied"):

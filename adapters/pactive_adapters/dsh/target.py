@@ -8,7 +8,6 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from pactive_adapters.bindings import home_in, keys_in
 from pactive_adapters.bridge.tools import OUR_TOOLS
 from pactive_adapters.dsh.host import HOME_VARIABLE, OVERLAY, Dsh
 from pactive_adapters.dsh.reader import DshReader
@@ -17,7 +16,6 @@ from pactive_adapters.headless import HeadlessTarget
 from pactive_adapters.plugin_files import content_of, packaged
 from pactive_adapters.steering import Pipe
 from pactive_core import Binding, Handover, RunSettings, StoredCommand
-from pactive_core.adapter import environment
 
 _SETTINGS_OVERLAY = "dsh/settings.yml"
 _SANDBOX_MODES = {None: None, "read": "read-only", "write": "workspace-write"}
@@ -35,9 +33,8 @@ class DshTarget(HeadlessTarget):
     host = Dsh()
     reports_cost = False
     home_variables = (HOME_VARIABLE,)
+    default_home = ".dsh"
     access_levels = ("read", "write")
-    takes_model = True
-    resumes = True
 
     def conflict(self, binding: Binding, settings: RunSettings) -> str | None:
         assert binding.command
@@ -56,11 +53,6 @@ class DshTarget(HeadlessTarget):
             _OUR_ROWS.search(content_of(each) or b"") for each in _patches(binding.command)
         )
 
-    def credentials(self, binding: Binding) -> list[str]:
-        assert binding.command
-        env = _default_home(binding.command) | environment(binding.command)
-        return [home_in(env, binding.command.cwd, HOME_VARIABLE, ".dsh"), *keys_in(env)]
-
     def route_into(self, seen: object) -> Pipe:
         return Pipe()
 
@@ -70,7 +62,9 @@ class DshTarget(HeadlessTarget):
         program, *args = stored.argv
         access, model = handover.settings.access, handover.settings.model
         ours = ["--profile", "headless", "--patch", packaged(OVERLAY)]
-        env = _default_home(stored) | stored.env
+        # The PyPI build of DSH has no default for its home.
+        home = os.path.join(stored.env.get("HOME", stored.cwd), self.default_home)
+        env = {HOME_VARIABLE: home} | stored.env
         if access or model or handover.memo or handover.withhold_tools:
             reads, writes = git_folders(stored.cwd) if access == "write" else ([], [])
             settings = {
@@ -87,11 +81,6 @@ class DshTarget(HeadlessTarget):
             ours += ["--patch", packaged("dsh/steering.json")]
         argv = (program, *ours, *args, "--json", "-")
         return replace(stored, argv=argv, env=env), DshReader(access)
-
-
-def _default_home(stored: StoredCommand) -> dict[str, str]:
-    """The PyPI build of DSH has no default for its home."""
-    return {HOME_VARIABLE: os.path.join(stored.env.get("HOME", stored.cwd), ".dsh")}
 
 
 def _patches(stored: StoredCommand) -> Iterator[str]:

@@ -8,23 +8,14 @@ from itertools import pairwise
 import msgspec
 from msgspec.structs import replace
 
-from pactive_adapters.bindings import conflict_in, home_in, keys_in, options_in
+from pactive_adapters.bindings import first_option, with_args, without
 from pactive_adapters.bridge.tools import OUR_TOOLS, compact_tools
 from pactive_adapters.headless import HeadlessTarget
 from pactive_adapters.pi.host import EXTENSION, HOME_VARIABLE, Pi, agent_folder
 from pactive_adapters.pi.reader import READ_TOOLS, PiReader
 from pactive_adapters.plugin_files import packaged
 from pactive_adapters.steering import Pipe
-from pactive_core import (
-    Binding,
-    Ended,
-    Handover,
-    Receipt,
-    RunSettings,
-    StoredCommand,
-    WrongState,
-)
-from pactive_core.adapter import environment
+from pactive_core import Binding, Ended, Handover, Receipt, RunSettings, StoredCommand, WrongState
 
 _ACCESS_ARGS = {
     None: (),
@@ -54,22 +45,14 @@ class _Header(msgspec.Struct):
 class PiTarget(HeadlessTarget):
     host = Pi()
     home_variables = (HOME_VARIABLE,)
+    default_home = ".pi/agent"
     access_levels = ("read", "write")
-    takes_model = True
-    resumes = True
 
-    def conflict(self, binding: Binding, settings: RunSettings) -> str | None:
-        assert binding.command
-        options = options_in(binding.command.argv[1:])
-        return conflict_in(options, settings, ("--model",), _TOOL_OPTIONS)
+    def access_options(self, level: str) -> tuple[str, ...]:
+        return _TOOL_OPTIONS
 
     def can_withhold_tools(self, binding: Binding) -> bool:
         return True
-
-    def credentials(self, binding: Binding) -> list[str]:
-        assert binding.command
-        env = environment(binding.command)
-        return [home_in(env, binding.command.cwd, HOME_VARIABLE, ".pi/agent"), *keys_in(env)]
 
     def terminal_command(
         self, binding: Binding, conversation: str, settings: RunSettings
@@ -91,22 +74,23 @@ class PiTarget(HeadlessTarget):
     def prepare(
         self, stored: StoredCommand, handover: Handover, continues: bool
     ) -> tuple[StoredCommand, PiReader]:
-        settings, options = handover.settings, options_in(stored.argv[1:])
+        settings = handover.settings
         earlier = _args_to_continue(stored, handover.memo) if handover.memo else ()
         opening = earlier
         is_apart = handover.withhold_tools or not (earlier or continues)
-        if is_apart and any(each in _SESSION_OPTIONS for each in options):
+        if is_apart and first_option(stored, _SESSION_OPTIONS):
             opening = (_UNSAVED,)  # Or they would open another run's.
         reader = PiReader(
             settings.access,
-            is_saved=_UNSAVED not in (*options, *opening),
-            names_model=bool(settings.model) or "--model" in options,
+            is_saved=_UNSAVED not in (*stored.argv, *opening),
+            names_model=bool(settings.model or first_option(stored, self.model_options)),
         )
         if handover.memo and not earlier:
             reader.notes.append(f"it began anew, since {_LOST} {handover.memo}")
         ours = ("--mode", "json", "-e", packaged(EXTENSION), *opening)
         if handover.withhold_tools:
-            stored, settings = _without_tool_lists(stored), replace(settings, access=None)
+            # Pi goes by the last list of tools.
+            stored, settings = without(stored, ("--tools", "-t")), replace(settings, access=None)
             ours += ("--tools", ",".join(OUR_TOOLS), *_NOTHING_OF_THE_PERSONS)
         if handover.steering:
             ours += ("-e", packaged("pi/steering.mjs"))
@@ -117,20 +101,13 @@ class PiTarget(HeadlessTarget):
 
 
 def _with_args(stored: StoredCommand, settings: RunSettings, more: Sequence[str]) -> StoredCommand:
-    program, *args = stored.argv
     model = ("--model", settings.model) if settings.model else ()
     ours = ("--session-dir", _sessions_folder(stored), *_ACCESS_ARGS[settings.access], *model)
-    return replace(stored, argv=(program, *ours, *more, *args))
-
-
-def _without_tool_lists(stored: StoredCommand) -> StoredCommand:
-    """Drop the binding's `--tools` and its value, since Pi goes by the last one."""
-    pairs = pairwise(("", *stored.argv))
-    return replace(stored, argv=tuple(b for a, b in pairs if not {a, b} & {"--tools", "-t"}))
+    return with_args(stored, *ours, *more)
 
 
 def _sessions_folder(stored: StoredCommand) -> str:
-    """Apart from the person's own, so that their `pi -c` never opens a run's conversation."""
+    """Return the folder of runs' conversations, in which the person's `pi -c` does not look."""
     given = dict(pairwise(stored.argv)).get("--session-dir")
     folder = given or os.path.join(agent_folder(stored.env), "pactive-sessions")
     return os.path.join(stored.cwd, os.path.expanduser(folder))

@@ -2,8 +2,6 @@
 
 from datetime import UTC, datetime, timedelta
 
-from msgspec.structs import replace
-
 from pactive_adapters import approvals
 from pactive_adapters.headless import TurnReader, with_detail
 from pactive_adapters.hooks.background import unfinished
@@ -27,7 +25,7 @@ from pactive_adapters.hooks.headless.usage import UsageCount
 from pactive_adapters.hooks.limits import reason_of
 from pactive_adapters.service_errors import LONGEST_WAIT
 from pactive_adapters.tool_calls import call_entry
-from pactive_core import Answer, Limited, NotSent, Receipt
+from pactive_core import Answer, Limited, Receipt
 from pactive_core.adapter import Entry, Finished, Stop, shell_word
 
 _STOPS: dict[str | None, Stop] = {"max_tokens": "cut-off", "refusal": "refusal"}
@@ -65,6 +63,8 @@ class _Calls:
 class ClaudeReader(TurnReader[AnyEvent]):
     """A headless turn. Background work that ends starts another, so results may be several."""
 
+    estimates_cost = True
+
     def __init__(
         self,
         resumed: bool,
@@ -75,7 +75,6 @@ class ClaudeReader(TurnReader[AnyEvent]):
         super().__init__(AnyEvent, access)  # type: ignore[arg-type]
         self._sandbox_fault, self._is_saved = sandbox_fault, is_saved
         self._calls = _Calls(self.entries)
-        self._model: str | None = None
         self._resets_at: datetime | None = None
         self._error: Assistant | None = None
         """The error that is the main agent's latest message."""
@@ -124,13 +123,11 @@ class ClaudeReader(TurnReader[AnyEvent]):
         if self.access == "read" or self.has_no_tools:
             self.denied_tools[:0] = self._calls.unoffered
         last = super().last_receipt(finished)
-        if isinstance(last, NotSent):
-            return last
         if self._interim and not self.stop:
             last = with_detail(last, unfinished(self.text))
         if isinstance(last, Answer) and last.denied_tools:
             last = with_detail(last, self._advice(last.denied_tools))
-        return replace(last, usage=self.meter.usage(estimate=True))
+        return last
 
     def _advice(self, denied: tuple[str, ...]) -> str:
         if self.access == "write" and all(tool in WRITING_TOOLS for tool in denied):
@@ -172,9 +169,7 @@ class ClaudeReader(TurnReader[AnyEvent]):
         self.has_worked |= any(block.text or block.name for block in message.content)
         self._count.add_message(event.parent_tool_use_id, message)
         self.meter, self.limit = self._count.meter(), None
-        if message.model and message.model != self._model:
-            self._model = message.model
-            self.entries.append(Entry("model", message.model))
+        self.note_model(message.model)
         for block in message.content:
             if block.text:
                 self.entries.append(Entry("text", block.text))

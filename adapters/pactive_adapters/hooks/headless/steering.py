@@ -5,8 +5,8 @@ import uuid
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
+from pactive_adapters.bindings import with_args
 from pactive_adapters.headless import TurnReader
 from pactive_adapters.json_lines import decoded
 from pactive_adapters.steering import Route
@@ -38,9 +38,8 @@ class ClaudeStdin(Route):
         return not self._has_result
 
     def start(self, command: StoredCommand, prompt: str) -> tuple[StoredCommand, str]:
-        program, *args = command.argv
-        argv = (program, "--input-format=stream-json", "--replay-user-messages", *args)
-        return replace(command, argv=argv), _line(prompt, str(uuid.uuid4()))
+        command = with_args(command, "--input-format=stream-json", "--replay-user-messages")
+        return command, _line(prompt, str(uuid.uuid4()))
 
     def send(self, run_id: str, text: str) -> None:
         self._run_ids[message_id := str(uuid.uuid4())] = run_id

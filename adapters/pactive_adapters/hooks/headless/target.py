@@ -1,14 +1,12 @@
 """A hooks host as a headless target."""
 
 import json
-import re
-from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
-from pactive_adapters.bindings import conflict_in, home_in, keys_in
+from pactive_adapters.bindings import keys_in, only, with_args, without
 from pactive_adapters.headless import HeadlessTarget, TurnReader
 from pactive_adapters.hooks.headless import access, no_tools, placeholders
 from pactive_adapters.hooks.headless.reader import ClaudeReader
@@ -39,32 +37,26 @@ _ONLY_HEADLESS = (
 class HooksTarget(HeadlessTarget):
     host: HooksHost
     access_levels = ("read", "ask", "write")
-    takes_model = True
-    resumes = True
     reports_on_interrupt = True
 
-    def conflict(self, binding: Binding, settings: RunSettings) -> str | None:
-        assert binding.command
-        options = (option for option, _ in _with_options(binding.command.argv[1:]))
-        undo_access = access.CONFLICTS[settings.access] if settings.access else ()
-        return conflict_in(options, settings, ("--model",), undo_access)
+    def access_options(self, level: str) -> tuple[str, ...]:
+        return access.CONFLICTS[level]
 
     def credentials(self, binding: Binding) -> list[str]:
         assert binding.command
         env, names = environment(binding.command), _LOGIN_VARIABLE
         if env.get("CLAUDE_CODE_USE_BEDROCK"):
             names += f"|{_BEDROCK_VARIABLE}"
-        return [self._home(env, binding.command.cwd), *keys_in(env, names)]
+        return [self.home(binding.command), *keys_in(env, names)]
 
     def terminal_command(
         self, binding: Binding, conversation: str, settings: RunSettings
     ) -> StoredCommand:
         assert binding.command
-        program, *args = binding.command.argv
         ours = [f"--resume={conversation}", *_model_args(settings)]
         ours += [f"--permission-mode={access.MODES[settings.access]}"] if settings.access else []
-        args = _without(args, (*_CHOOSE_A_CONVERSATION, *_ONLY_HEADLESS))
-        return replace(binding.command, argv=(program, *ours, *args))
+        stored = without(binding.command, (*_CHOOSE_A_CONVERSATION, *_ONLY_HEADLESS))
+        return with_args(stored, *ours)
 
     def deliver(self, handover: Handover) -> list[Receipt]:
         assert handover.binding.command
@@ -85,39 +77,37 @@ class HooksTarget(HeadlessTarget):
     def prepare(
         self, stored: StoredCommand, handover: Handover, continues: bool
     ) -> tuple[StoredCommand, ClaudeReader]:
-        program, *args = stored.argv
         env, level = environment(stored), handover.settings.access
         ours = ["-p", "--output-format=stream-json", "--verbose", "--include-partial-messages"]
         if handover.withhold_tools:
             grant, level = no_tools.grant(self.host.variant, _own_settings(stored) or {}), None
-            args = _only(args, no_tools.KEPT_OPTIONS)
+            stored = only(stored, no_tools.KEPT_OPTIONS)
         else:
-            grant = access.grant(level, env, stored.cwd, self._home(env, stored.cwd))
+            grant = access.grant(level, env, stored.cwd, self.home(stored))
             ours += [f"--allowedTools={access.rule('Read', each)}" for each in handover.attachments]
         ours += [f"--disallowedTools={_TIMER_TOOLS}", *grant.args, *_model_args(handover.settings)]
         if handover.memo:
             # Version 0.1.0 kept a cost after the id.
             ours.append(f"--resume={handover.memo.split()[0]}")
-            args = _without(args, _CHOOSE_A_CONVERSATION)
+            stored = without(stored, _CHOOSE_A_CONVERSATION)
         command, *words = pactive_command("mcp")
         server = {"command": command, "args": words, **grant.server}
         servers = json.dumps({"mcpServers": {"pactive": server}})
         ours += [f"--mcp-config={servers}", "--allowedTools=mcp__pactive"]
         foreground = dict.fromkeys(self.host.variant.names_of(_FOREGROUND_VARIABLE), "1")
         variables = {**foreground, **stored.env, **grant.env}
-        reader = ClaudeReader(bool(handover.memo), level, grant.sandbox_fault, _UNSAVED not in args)
-        return replace(stored, argv=(program, *ours, *args), env=variables), reader
-
-    def _home(self, env: Mapping[str, str], folder: str) -> str:
-        return home_in(env, folder, self.host.variant.home_variable, f".{self.host.name}")
+        is_saved = _UNSAVED not in stored.argv
+        reader = ClaudeReader(bool(handover.memo), level, grant.sandbox_fault, is_saved)
+        return replace(with_args(stored, *ours), env=variables), reader
 
 
 class ClaudeTarget(HooksTarget):
     host = Claude()
+    default_home = ".claude"
     home_variables = (host.variant.home_variable,)
 
     def can_withhold_tools(self, binding: Binding) -> bool:
-        """OPCteam is started in the same way, but has never been seen to obey."""
+        """Say yes for Claude Code alone. OPCteam gets the same arguments, but is untried."""
         return True
 
     def route_into(self, seen: TurnReader[Any]) -> ClaudeStdin:
@@ -126,6 +116,7 @@ class ClaudeTarget(HooksTarget):
 
 class OpcteamTarget(HooksTarget):
     host = Opcteam()
+    default_home = ".opcteam"
     home_variables = (host.variant.home_variable,)
 
 
@@ -133,24 +124,5 @@ def _model_args(settings: RunSettings) -> list[str]:
     return [f"--model={settings.model}"] if settings.model else []
 
 
-def _with_options(args: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Yield each word after the name of the option that it is, or is a value of."""
-    option = ""
-    for word in args:
-        if word.startswith("--"):
-            option = word.partition("=")[0]
-        elif re.match(r"-[a-z]", word):
-            option = word[:2]
-        yield option, word
-
-
-def _only(args: Sequence[str], options: Sequence[str]) -> list[str]:
-    return [word for option, word in _with_options(args) if option in options]
-
-
 def _own_settings(stored: StoredCommand) -> dict[str, Any] | None:
-    return no_tools.own_settings(_only(stored.argv[1:], ["--settings"]), stored.cwd)
-
-
-def _without(args: Sequence[str], options: Sequence[str]) -> list[str]:
-    return [word for option, word in _with_options(args) if option not in options]
+    return no_tools.own_settings(only(stored, ["--settings"]).argv[1:], stored.cwd)
