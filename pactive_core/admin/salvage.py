@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from pactive_core.features.inbox.events import ReplyOwed, SourceSet, SourceSpec, sources_of
+from pactive_core.features.inbox.events import ReplyOwed, SourceSet, SourceSpec
 from pactive_core.features.inbox.rules import sources
 from pactive_core.features.recovery import Recovery
 from pactive_core.model.change import Change
@@ -108,8 +108,7 @@ class Salvage:
         if source_id is None or source_id in self._ever_set:
             return
         self._ever_set.add(source_id)
-        name = source_id.partition("#")[0]
-        for holder in [each for each in sources_of(change.state).values() if each.name == name]:
+        if holder := sources.source_called(change.state, source_id.partition("#")[0]):
             sources.remove(change, holder)
         if not isinstance(event, SourceSet):
             change.record(SourceSet, source_id=source_id, source=SourceSpec())

@@ -4,12 +4,11 @@ from collections.abc import Container, Mapping
 from datetime import datetime
 
 from pactive_core.features.inbox.events import CommandBegun, CursorSaved, Source, sources_of
-from pactive_core.features.inbox.rules import replies
+from pactive_core.features.inbox.rules import owners, replies
 from pactive_core.features.notices.events import Noticed, notices_of, notify_command, owner_of
 from pactive_core.features.notices.rules import conditions, notices
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
-from pactive_core.model.events.provenance import Room
 from pactive_core.model.events.root import HOW_TO_GO_ON, RESTORED_IN_WORDS, Paused, Restored
 from pactive_core.model.events.runs import RESTORED, Run, Triggered
 from pactive_core.model.lookup import DEFAULT_ASSISTANT
@@ -96,9 +95,7 @@ class Recovery:
             # The messages after it may have been answered, in lines that are lost.
             self._change.record(CursorSaved, source_id=source.id, cursor="")
         if source.spec.is_chat and not source.cursor:
-            for name in dict.fromkeys(source.spec.rooms_of_owners):
-                room, assistant_id = Room(source.id, name), source.spec.assistant_id or ""
-                replies.post(self._change, room, assistant_id, _UNREAD)
+            owners.tell_owners(self._change, source, _UNREAD)
 
     def _give_runs_to_the_undecided(self, source: Source, bound: str, sent_by: datetime) -> None:
         """Give a run to each event that may have woken a turn, to be closed, seen and retried."""

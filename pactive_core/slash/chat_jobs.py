@@ -42,9 +42,7 @@ class _CommandJob(Job):
         self._lock = scope.store.liveness.hold(("command", received.room.source_id))
 
     def run(self) -> None:
-        from pactive_core.slash.chat import (
-            answer_to,  # Its imports are slow, so not under the lock.
-        )
+        from pactive_core.slash.chat import answer_to  # Slow, so not under the lock.
 
         try:
             text = answer_to(self._scope.context, self._received)

@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 from pactive_core.errors import InvalidValue, LedgerError, PactiveError, PersonRequired
 from pactive_core.features.messages.rules import ANSWER_CHARACTERS
 from pactive_core.ledger.root import Root, default_path
-from pactive_core.model.config import TIMEZONE, key_named
+from pactive_core.model.config import key_named
 from pactive_core.model.events.base import UNKNOWN_RUN, Actor
 from pactive_core.model.explain.views import TaskView
 from pactive_core.model.explain.why import where_in_words
@@ -20,7 +20,14 @@ from pactive_core.runtime.context import Context
 from pactive_core.tools.arguments import resolved, usage
 from pactive_core.tools.for_a_person import command_for
 from pactive_core.tools.table import COMPACT_TOOLS, OTHERS, TOOLS
-from pactive_core.tools.wording import for_its_user, in_tool_terms, listed, timing, warnings_of
+from pactive_core.tools.wording import (
+    dates_for,
+    for_its_user,
+    in_tool_terms,
+    listed,
+    timing,
+    warnings_of,
+)
 
 # A reply is paid for at every later turn of the conversation.
 _TASKS_LISTED = 50
@@ -48,7 +55,7 @@ class Tools:
         except PactiveError as error:
             reply = ToolReply(f"{error.code}: {self._in_words(error)}", is_error=True)
         try:
-            dates = self._dates()
+            dates = dates_for(self._context)
         except PactiveError:
             dates = Dates(self._context.store.now(), "UTC")
         return ToolReply(f"{reply.text}\nIt is {dates.dated()}.", reply.is_error)
@@ -89,7 +96,7 @@ class Tools:
         return f"Cancelled {self._tasks.cancel(task).id}. It will not run again."
 
     def _list(self, all: bool = False) -> str:
-        own, dates = self._own(), self._dates()
+        own, dates = self._own(), dates_for(self._context)
         tasks, here = self._tasks.list(own) if own else [], {t.id for t in self._tasks.list()}
         lines = [
             timing(task, dates)
@@ -105,7 +112,7 @@ class Tools:
     def _why(self, id: str) -> str:
         from pactive_core.runtime.api.why import why
 
-        found, dates = why(self._context, id), self._dates()
+        found, dates = why(self._context, id), dates_for(self._context)
         lines = [
             f"{found.kind} {found.id}: {found.reason or 'closed'}: {self._shown(found.detail)}."
         ]
@@ -156,7 +163,7 @@ class Tools:
         with self._context.store.read() as (state, _):
             live = state.tasks.get(task.id)
             where = self._shown(where_in_words(state, live)) if live else ""
-        lines = [f"{verb} {timing(task, self._dates(), task.understood)}.", where]
+        lines = [f"{verb} {timing(task, dates_for(self._context), task.understood)}.", where]
         lines += [f"It no longer has: {', '.join(task.replaced)}."] if task.replaced else []
         lines += warnings_of(self._context, task.warnings)
         if task.proposed and self._context.actor.session_id:
@@ -168,11 +175,6 @@ class Tools:
         with self._context.store.read() as (state, _):
             own = self._context.own_assistant(state)
             return own.id if own else None
-
-    def _dates(self) -> Dates:
-        own = self._own()
-        with self._context.store.read() as (state, now):
-            return Dates(now, TIMEZONE.of(state, state.assistants.get(own or "")))
 
     def _shown(self, text: str) -> str:
         return for_its_user(self._context, text)

@@ -2,11 +2,9 @@
 
 from pactive_core.features.memory.api.threads import MOST_COUNTED, Threads
 from pactive_core.features.memory.rules.entries import FRAME, quote
-from pactive_core.model.config import TIMEZONE
 from pactive_core.model.text.quoting import quoted
-from pactive_core.model.time.zones import Dates
 from pactive_core.runtime.context import Context
-from pactive_core.tools.wording import listed
+from pactive_core.tools.wording import dates_for, listed
 
 _MOST_ENTRIES = 50
 _CHARACTERS = 16_000
@@ -15,7 +13,7 @@ _CHARACTERS_OF_ONE = 128_000
 
 
 def listing(context: Context, limit: int = 20) -> str:
-    dates = _dates(context)
+    dates = dates_for(context)
     lines = [
         quoted(each.thread)
         + (f" ({quoted(each.title)})" if each.title else "")
@@ -29,7 +27,7 @@ def listing(context: Context, limit: int = 20) -> str:
 
 def history(context: Context, thread: str, after: int | None = None, limit: int = 20) -> str:
     limit = min(limit, _MOST_ENTRIES) if isinstance(limit, int) else limit
-    found, dates = Threads(context).history(thread, after=after, limit=limit), _dates(context)
+    found, dates = Threads(context).history(thread, after=after, limit=limit), dates_for(context)
     if not (entries := found.entries):
         return "There are no such entries."
     most = _share([len(each.text) for each in entries]) if limit > 1 else _CHARACTERS_OF_ONE
@@ -54,8 +52,3 @@ def _share(lengths: list[int]) -> int:
             return share
         left -= length
     return _CHARACTERS
-
-
-def _dates(context: Context) -> Dates:
-    with context.store.read() as (state, now):
-        return Dates(now, TIMEZONE.of(state, context.own_assistant(state)))

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
+from pactive_core.model.config import TIMEZONE
 from pactive_core.model.explain.views import TaskView
 from pactive_core.model.text.quoting import quoted
 from pactive_core.model.time.zones import Dates
@@ -53,6 +54,12 @@ def for_its_user(context: Context, text: str) -> str:
     for path, stand_in in places.items():
         text = re.sub(rf"(?<![\w./-]){re.escape(path)}(?![\w-])", stand_in, text)
     return text
+
+
+def dates_for(context: Context) -> Dates:
+    """Return the formatter of dates, in the time zone of the caller's assistant."""
+    with context.store.read() as (state, now):
+        return Dates(now, TIMEZONE.of(state, context.own_assistant(state)))
 
 
 def warnings_of(context: Context, warnings: Iterable[str]) -> list[str]:

@@ -47,7 +47,7 @@ class Eraser(ABC):
     needles: Needles
 
     def __init__(self, state: State, token: str) -> None:
-        """Prepare an erasure. The random `token` makes the slugs that replace erased ones unique."""
+        """Prepare an erasure. The random `token` keeps the slugs that it makes unique."""
         self._token = token
         self._slugs: dict[tuple[str, str], str] = {}
         self._memos = {

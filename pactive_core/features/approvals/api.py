@@ -129,7 +129,7 @@ class Approvals(Api):
         return decide
 
     def _is_taken(self, id: str) -> bool:
-        """No id is used twice, so that a late answer cannot reach another request."""
+        """Return whether a request ever had this id, so that a late answer reaches no other."""
         return bool(self._store.history.keys_in_use([ApprovalEvent.key(id)]))
 
     def _owner(self, state: State, assistant: AssistantRef | None) -> str | None:

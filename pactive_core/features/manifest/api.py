@@ -12,10 +12,10 @@ from pactive_core.errors import InvalidValue, LimitExceeded, WrongState
 from pactive_core.features import ownership
 from pactive_core.features.inbox.api.sources import warnings_of
 from pactive_core.features.inbox.events import ChannelSpec
+from pactive_core.features.inbox.rules.sources import source_called
 from pactive_core.features.manifest.events import Item
 from pactive_core.features.manifest.rules import schema
 from pactive_core.features.manifest.rules.bounds import require_bounded
-from pactive_core.features.manifest.rules.channels import source_called
 from pactive_core.features.manifest.rules.export import document_of
 from pactive_core.features.manifest.rules.plan import FilePlan, reconcile
 from pactive_core.features.manifest.rules.steps import Commands
@@ -210,7 +210,7 @@ class _CommandResolver:
                         task["prompt_file"] = self._prompt_path(task["prompt_file"])
                 if any(task[key] is not None for key in (*COMMANDS, "cwd", "env_file")):
                     path = key_path(at, "tasks", task_name)
-                    stored["task", name, task_name] = self._tests(task, path)
+                    stored["task", name, task_name] = self._task_commands(task, path)
         mask = self._context.store.secrets.mask()
         for (item, key, path, table), template in zip(tables, templates, strict=True):
             with at_key(f"{path}.{key}"):
@@ -244,7 +244,7 @@ class _CommandResolver:
         settings = {option.name: fields.pop(option.name) for option in BINDING_SETTINGS}
         return with_given_settings(self._context, make_binding(self._context, **fields), settings)
 
-    def _tests(self, task: schema.TaskEntry, path: str) -> dict[str, StoredCommand]:
+    def _task_commands(self, task: schema.TaskEntry, path: str) -> dict[str, StoredCommand]:
         if all(task[key] is None for key in COMMANDS):
             raise InvalidValue(f"{path}: cwd and envFile are for its commands, and it has none")
         template = self._template_at(path, task["cwd"] or task["workdir"], task["env_file"])
@@ -273,10 +273,8 @@ class _CommandResolver:
     def _template(self, cwd: str | None, env_file: str | None) -> StoredCommand:
         """Return a stand-in command with this folder and env file, which are slow to check."""
         if (cwd, env_file) not in self._templates:
-            store, paths = (
-                self._context.store,
-                (self._path(cwd or "."), env_file and self._path(env_file)),
-            )
+            store = self._context.store
+            paths = self._path(cwd or "."), env_file and self._path(env_file)
             self._templates[cwd, env_file] = stored_command.store(
                 ["true"], *paths, (), store.secrets, store.machine()
             )

@@ -24,9 +24,9 @@ from pactive_core.model.state import State
 from pactive_core.model.tasks.rooms import why_closed
 
 MOST_OPEN = 10
-"""For one turn, whose sub-agents may each wait."""
+"""How many requests one turn may have open, since its sub-agents may each wait."""
 _SHARE_OF_TIME_LEFT = 0.9
-"""A turn that is refused needs the rest to say so."""
+"""How much of its turn's remaining time a request may wait. A refused turn needs time to say so."""
 _SHORTEST_ID = 5
 ENDINGS: dict[Verdict, str] = {
     "approved": "was approved",

@@ -16,7 +16,7 @@ _RUN_ID = r"\br-[0-9a-z]{10}\b"
 
 
 def answered_run(history: History, state: State, room: Room, event: Arrival) -> RepliedTo:
-    """Return that run. An owner goes on with it, if it has left a conversation of the owner's."""
+    """Return the post and the run that a message replies to, and for an owner its conversation."""
     post = _post_replied_to(history, room, event)
     run_id = post.run_id
     trigger, steps = (history.run(run_id) if run_id and room.owner else None) or (None, [])
@@ -30,7 +30,7 @@ def answered_run(history: History, state: State, room: Room, event: Arrival) -> 
 
 
 def _post_replied_to(history: History, room: Room, event: Arrival) -> RepliedTo:
-    """Go by the message's id, or where the service gives none, by the run that the quote names."""
+    """Find the post by its message id, or if the service gives none, by the run in the quote."""
     key = Replied.key_of_message(room.source_id, event.reply_to or "")
     posted, named = next(history.find(Replied, key), None), _run_named_in(event.quote)
     posts = history.find(ReplyOwed, ReplyOwed.key_of_room(room)) if posted or named else ()

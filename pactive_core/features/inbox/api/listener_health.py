@@ -27,7 +27,7 @@ class ListenerHealth(View, frozen=True):
     pid: int | None = None
     restarts: int = 0
     bad_lines: int = 0
-    """Both since the daemon started it."""
+    """These two count from when the daemon started it."""
     detail: str | None = None
     """How it last ended, or its last bad line."""
     unheard_sender: str | None = None
@@ -42,7 +42,7 @@ _LAYOUT = str(ListenerHealth.__struct_fields__)
 
 
 def health_of(store: Store, state: State, source: Source) -> ListenerHealth | None:
-    if not (setting := source.spec.listen or source.spec.channel):
+    if not (setting := source.spec.connection):
         return None
     other = state.machines.other(setting)
     if not source.spec.should_listen:
@@ -59,8 +59,8 @@ def health_of(store: Store, state: State, source: Source) -> ListenerHealth | No
 def listener_findings(store: Store, state: State, for_a_person: bool) -> Iterator[Finding]:
     """Yield what is wrong with listeners. Only a person sees output, which may quote a command."""
     for source in sources_of(state).values():
-        kind = "channel" if source.spec.channel else "listener"
-        health, whose = health_of(store, state, source), f"the {kind} of {source.name}"
+        health = health_of(store, state, source)
+        whose = f"the {source.spec.connection_kind} of {source.name}"
         if health and health.state == "no-daemon" and health.other_machine:
             detail = f"{whose} runs only under the daemon of {health.other_machine}, which has none"
             yield Finding("warn", "no-daemon", detail)

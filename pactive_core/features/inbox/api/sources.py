@@ -47,7 +47,7 @@ class SourceOptions(RoomOptions, total=False):
     """The channel's options, such as `url`."""
     cwd: Path | None
     env_file: Path | None
-    """It is for the channel and the commands that the call gives, or else for the channel."""
+    """The env file of this call's channel and commands, or with neither, of the old channel."""
 
 
 class SourceView(View, frozen=True, kw_only=True):
@@ -253,7 +253,7 @@ def warnings_of(context: Context, state: State, source: Source) -> Iterator[str]
         yield "its answers are posted, so even with --to-session no run of it goes to a session"
     listener = health_of(context.store, state, source)
     if listener and listener.state == "no-daemon":
-        kind = "channel" if source.spec.channel else "listener"
+        kind = source.spec.connection_kind
         where = f" on {listener.other_machine}" if listener.other_machine else ""
         yield f"its {kind} runs only under `pactive daemon`, which is not running{where}"
     chat, owner = source.spec.channel if source.spec.is_chat else None, state.machines.owner

@@ -46,6 +46,8 @@ class ChannelSpec(Record, frozen=True):
 
 
 class SourceSpec(Record, frozen=True):
+    """A source's settings."""
+
     assistant_id: str | None = None
     paused: bool = False
     capture: Capture = "all"
@@ -76,7 +78,16 @@ class SourceSpec(Record, frozen=True):
 
     @property
     def should_listen(self) -> bool:
-        return bool((self.listen or self.channel) and self.assistant_id and not self.paused)
+        return bool(self.connection and self.assistant_id and not self.paused)
+
+    @property
+    def connection(self) -> StoredCommand | ChannelSpec | None:
+        """The listener or the channel that the daemon keeps running for it, if any."""
+        return self.listen or self.channel
+
+    @property
+    def connection_kind(self) -> str:
+        return "channel" if self.channel else "listener"
 
     def paired_in(self, room: str) -> str | None:
         """Return the owner whose direct chat the room is, if one paired there."""
@@ -108,6 +119,8 @@ class SourceSpec(Record, frozen=True):
 
 
 class Source(Struct, array_like=True):
+    """A source of outside events, with all that waits in it."""
+
     id: str
     spec: SourceSpec
     counts: dict[str, int] = {}
@@ -124,11 +137,11 @@ class Source(Struct, array_like=True):
     commands: dict[str, OwnerCommand] = {}
     """By event id: the owners' commands that have no answer yet."""
     told_to_wait: dict[str, str] = {}
-    """By room: the run of which it has heard that it is held."""
+    """By room: the held run of which that room has been told."""
     pairing: PairingOffered | None = None
     cursor: CursorSaved | None = None
     former_rooms: tuple[str, ...] = ()
-    """Those of a chat's owners who were removed. Nothing of the owner's is posted there."""
+    """The direct chats of removed owners. Nothing of the owner's is posted there."""
     shared_rooms: tuple[str, ...] = ()
     """The owners' direct chats in which others were last seen."""
     is_down: bool = False

@@ -48,15 +48,15 @@ class Poster:
 
     def __init__(self, context: Context, source_id: str, channel: Channel, leaving: Event) -> None:
         self.fault: BaseException | None = None
-        """What it could not go on after. It has then closed the channel."""
+        """The error that stopped it, after which it has closed the channel."""
         self._context, self._store = context, context.store
         self._source_id, self._channel, self._leaving = source_id, channel, leaving
         self._typing = Typing(context.store, source_id, channel)
         self._parts: dict[str, list[Part]] = {}
-        """Those of the replies that are under way, by their keys."""
+        """The parts of each reply that is under way, by its key."""
         self._posted_at: dict[str, deque[float]] = {}
         self._retry_at: dict[str, float] = {}
-        """Both by room, and by `time.monotonic`."""
+        """These two are by room, and their times are `time.monotonic`'s."""
         self._changed, self._stop = Event(), Event()
         self._thread = Thread(target=self._run, name="pactive-poster", daemon=True)
         self._thread.start()
@@ -153,7 +153,7 @@ class Poster:
         return Attempt("sent", message_id=str(message_id) if message_id else None)
 
     def _has_others(self, room: str) -> bool:
-        """Ask the service now, since someone can join a room and write nothing."""
+        """Ask the service whether others are in the room, since one can join and write nothing."""
         try:
             with self._store.read() as (state, _):
                 owner = source_named(state, self._source_id).spec.paired_in(room)

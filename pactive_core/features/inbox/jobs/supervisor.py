@@ -45,10 +45,10 @@ class Connections:
 
 
 def _setting_of(state: State, source: Source) -> StoredCommand | ChannelSpec | None:
-    """Return what the source is to be connected by, if it is."""
+    """Return the source's listener or channel, if this daemon is to run it now."""
     if state.move or (source.spec.channel and state.restored_at):
         return None  # A copy would take the original's messages, or throw it off its socket.
-    setting = source.spec.listen or source.spec.channel
+    setting = source.spec.connection
     return setting if source.spec.should_listen and state.machines.is_ours(setting) else None
 
 

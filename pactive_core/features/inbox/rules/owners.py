@@ -20,7 +20,7 @@ COMMANDS = ("status", "tasks", "cancel", "pause", "resume", "approve", "deny", "
 PAIRING_LASTS = timedelta(hours=1)
 
 _CODE_CHARACTERS = 12
-"""Too many to guess, so no count of tries is needed, by which a stranger could spoil a code."""
+"""A code is too long to guess. A limit on tries would let a stranger spoil it."""
 _LONGEST_COMMAND = 500
 _MEANT = {"start": "help", "pair": "help", "stop": "cancel"}
 _QUESTIONS = ("status", "tasks")
@@ -85,7 +85,11 @@ def tell_of_gap(change: Change, source: Source, since: datetime) -> None:
     """Tell the owners that the service may have dropped what they wrote since that time."""
     assistant = change.state.assistants.get(source.spec.assistant_id or "")
     dates = Dates(change.now, config.TIMEZONE.of(change.state, assistant))
-    text = _GAP.format(dates.briefly(since))
+    tell_owners(change, source, _GAP.format(dates.briefly(since)))
+
+
+def tell_owners(change: Change, source: Source, text: str) -> None:
+    """Queue a text for each of the owners' rooms."""
     for room in dict.fromkeys(source.spec.rooms_of_owners):
         replies.post(change, Room(source.id, room), source.spec.assistant_id or "", text)
 

@@ -69,13 +69,10 @@ def _key_holds(since: datetime | None, now: datetime, key_seconds: float) -> boo
 
 
 def _close(change: Change, reply: Reply, attempt: Attempt, is_last: bool) -> None:
-    """End the part. The last one's event speaks for the whole, and the room hears of a loss."""
+    """Record a part's end. The last has the whole reply's status, and its room is told of loss."""
     owed, status, detail = reply.owed, attempt.status, attempt.detail
     if is_last and status == "sent" and reply.loss:
-        status, detail = (
-            "unknown",
-            reply.loss.detail,
-        )  # The room has some of it, and perhaps not all.
+        status, detail = "unknown", reply.loss.detail  # The room has some, and perhaps not all.
     change.record(
         events.Replied,
         status=status,

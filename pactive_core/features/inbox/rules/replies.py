@@ -61,9 +61,8 @@ def post(
     if not change.state.posts_answer(room):
         return False
     more: dict[str, Any] = {"kind": kind, "post_id": post_id or change.new_id("p"), **fields}
-    where: dict[str, Any] = {"source_id": room.source_id, "room": room.name}
-    where["is_private"] = _is_private(change.state, room)
-    change.record(ReplyOwed, assistant_id=assistant_id, text=text, **where, **more)
+    more |= {"source_id": room.source_id, "is_private": _is_private(change.state, room)}
+    change.record(ReplyOwed, room=room.name, assistant_id=assistant_id, text=text, **more)
     return True
 
 
@@ -148,5 +147,6 @@ def reply_for(state: State, owed: ReplyOwed) -> Reply | None:
 
 
 def ids_of(owed: ReplyOwed) -> dict[str, Any]:
+    """Return the fields by which an event names this reply."""
     names = "source_id", "answer_of", "post_id", "assistant_id"
     return {name: getattr(owed, name) for name in names}

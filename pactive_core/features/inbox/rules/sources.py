@@ -94,12 +94,17 @@ def unpair(change: Change, ref: str, sender: str) -> Source:
     return _save(change, source.id, replace(source.spec, paired=paired))
 
 
+def source_called(state: State, name: str) -> Source | None:
+    """Return the source with exactly that name."""
+    return next((each for each in events.sources_of(state).values() if each.name == name), None)
+
+
 def _free_name(change: Change, name: str) -> str:
     name = checked_name(name)
     change.mask.refuse_secret(name, "name")
     if "/" in name:
         raise InvalidValue("a source's name cannot hold '/', which sets it apart from a room's")
-    if any(source.name == name for source in events.sources_of(change.state).values()):
+    if source_called(change.state, name):
         raise DuplicateName(f"there is already a source {name!r}", "Change it with `source edit`.")
     return name
 

@@ -1,12 +1,12 @@
 """Brings sources and notify commands in line with a manifest, and says what goes with them."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
 
 from msgspec.structs import asdict, replace
 
-from pactive_core.features.inbox.events import ChannelSpec, Source, SourceSpec, sources_of
+from pactive_core.features.inbox.events import ChannelSpec, SourceSpec, sources_of
 from pactive_core.features.inbox.rules import sources
+from pactive_core.features.inbox.rules.sources import source_called
 from pactive_core.features.manifest.rules.export import notify_table, source_table
 from pactive_core.features.manifest.rules.pauses import warn_of_pause
 from pactive_core.features.manifest.rules.rooms import to_for_now
@@ -69,10 +69,7 @@ def put_source(
     old, owed = (known.spec, [*known.replies]) if known else (SourceSpec(), [])
     with at_key(f"{path}.assistant"):
         owner_id = None if entry.assistant is None else assignee(change, entry.assistant).id
-    given: dict[str, Any] = entry.settings | {
-        "paused": entry.paused or old.paused,
-        "channel": channel,
-    }
+    given = entry.settings | {"paused": entry.paused or old.paused, "channel": channel}
     for key in sources.COMMANDS:
         given[key] = unless_only_env_differs(commands.get(key), getattr(old, key))
     with at_key(path):
@@ -128,8 +125,3 @@ def warn_of_closed_rooms(state: State, steps: Steps, were_open: Iterable[str]) -
         for source_id in were_open
         for each in without_source(state, source_id, only_closed=True)
     )
-
-
-def source_called(state: State, name: str) -> Source | None:
-    """Return the source with exactly that name."""
-    return next((each for each in sources_of(state).values() if each.name == name), None)

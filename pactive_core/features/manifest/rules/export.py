@@ -155,14 +155,14 @@ class _Writer:
         return not why
 
     def _why_secret(self, commands: Iterable[StoredCommand | None]) -> str | None:
-        """A word of a command may have become known as a secret since the command was stored."""
+        """Say which secret a command holds. It may have become known since that was stored."""
         for command in filter(None, commands):
             if secret := self._mask.sure_secret_in(" ".join(command.argv)):
                 return f"its command holds a secret ({secret})"
         return None
 
     def _why_stranded(self, task: Task) -> str | None:
-        """A file cannot follow a task that it lacks, however far up the pipeline that is."""
+        """Say why a follower is left out, if a task anywhere up its pipeline is."""
         while isinstance(rule := task.spec.rule, After):
             first = self._state.tasks.get(rule.task_id)
             if (
@@ -244,7 +244,7 @@ def task_table(state: State, spec: TaskSpec) -> Table:
 
 
 def _room_in_table(state: State, room: Room) -> str:
-    """Mark a removed source, so that a plan shows the move to a new one of the same name."""
+    """Return `SOURCE/ROOM`, marked if the source has gone, to tell it from a new namesake."""
     return typed_room(state, room) + ("" if state.source_of(room) else " (removed)")
 
 

@@ -53,9 +53,8 @@ def reconcile(change: Change, file: str, declaration: Declaration, commands: Com
     steps = _Reconciler(change, file, declaration, commands).run()
     # The file stands for what comes after, since a time such as `10m` differs at each reading.
     before = [(s.action, s.kind, s.assistant, s.name, s.before) for s in steps.taken]
-    plan_id = sha256(msgspec.json.encode((file, declaration, before, steps.losses))).hexdigest()[
-        :12
-    ]
+    basis = file, declaration, before, steps.losses
+    plan_id = sha256(msgspec.json.encode(basis)).hexdigest()[:12]
     problems = tuple(problems_in(change.state, change.now))
     warnings = *steps.warnings, *change.warnings
     return FilePlan(plan_id, file, tuple(steps.taken), problems, warnings)
@@ -216,10 +215,8 @@ class _Reconciler:
 
     def _notify(self, assistant: Assistant | None, entry: NotifyEntry | None) -> None:
         if entry:
-            given = self._commands.stored.get(
-                ("notify", assistant.name if assistant else "", ""), {}
-            )
-            setting = assistant, given.get("command"), entry.to
+            item: Item = "notify", assistant.name if assistant else "", ""
+            setting = assistant, self._commands.stored.get(item, {}).get("command"), entry.to
             put = partial(channels.put_notify, self._change, self._steps, *setting)
             self._when_sources_exist(entry.to, put)
 
@@ -272,9 +269,8 @@ class _Reconciler:
             if (task := self._tasks.live(assistant, name)) and task.spec.declarer:
                 self._steps.add((kind, owner, name), export.task_table(state, task.spec), None)
                 if f"task:{task.id}" in memory_of(state, assistant.id).summaries:
-                    self._steps.warnings.append(
-                        f"the summary of the task {name} of {owner} goes with it"
-                    )
+                    lost = f"the summary of the task {name} of {owner} goes with it"
+                    self._steps.warnings.append(lost)
                 self._cancelled.append(define.cancel(change, task.id))
         elif kept := belongings(state, assistant):
             remove = command_line("assistant", "rm", owner, "--confirm")

@@ -92,10 +92,8 @@ class DeclaredTasks:
         live: Task | None,
     ) -> Task | None:
         change, label = self._change, f"the task {name} of {assistant.name}"
-        zone, calendar = (
-            self._zone(assistant, entry, live),
-            config.CALENDAR.of(self._state, assistant),
-        )
+        zone = self._zone(assistant, entry, live)
+        calendar = config.CALENDAR.of(self._state, assistant)
         instant = partial(_instant_of, now=change.now, zone=zone, calendar=calendar)
         # Without the zone, since a move to another one asks for nothing to be done again.
         timing = f"{written(entry['when']).lower()}|{entry['until']}|{entry['times']}"

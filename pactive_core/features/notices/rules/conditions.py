@@ -204,8 +204,10 @@ def _sources_that_are_down(state: State, now: datetime) -> Iterator[Problem]:
         if source.is_down and (key := source.spec.assistant_id):
             rooms = {room.source_id for room in rooms_in_order(state, key)} - {source.id}
             if rooms or notify_command(state, key):
-                kind = "channel" if source.spec.channel else "listener"
-                show = command_line("source", "show", source.name)
+                kind, show = (
+                    source.spec.connection_kind,
+                    command_line("source", "show", source.name),
+                )
                 about, what = f"the {kind} of {source.name}", f"it keeps failing; `{show}` says why"
                 yield Problem(f"source {source.id}", key, about, "listener-down", what, now)
 
