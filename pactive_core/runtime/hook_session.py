@@ -73,10 +73,6 @@ class HookSession(Session):
         """Close our run as `unknown`, since the evidence for it will not come."""
         self._end_run(Ended("unknown", reason, detail))
 
-    def masked(self, text: str) -> str:
-        """Return the text without its secrets, for keeping it outside the ledger."""
-        return self._store.secrets.mask()(text)
-
     def interrupt(self, reason: str, detail: str) -> None:
         """Close our run as `interrupted`."""
         self._end_run(Ended("interrupted", reason, detail))

@@ -103,7 +103,7 @@ class Session:
         """Report a prompt that is not pactive's. It interrupts a turn of ours."""
         with self._mutex:
             if self._run and self._run.turn.arrived:
-                self._end_run(Ended("interrupted", "typed-into", None, self._run.turn.usage))
+                self._end_run(Ended("interrupted", "typed-into"))
             if by_person:
                 self._change(sessions.prompted, take_over=True)
 
@@ -262,9 +262,8 @@ class Session:
         with self._mutex:
             if (ours := self._run) and (ours.turn.sent or ours.turn.arrived):
                 has_worked = limit.has_worked or bool(ours.turn.text)
-                usage = limit.usage or ours.turn.usage
                 self._change(self._note_login)
-                self._end_run(msgspec.structs.replace(limit, has_worked=has_worked, usage=usage))
+                self._end_run(msgspec.structs.replace(limit, has_worked=has_worked))
 
     def window_used(self, window: WindowUsed) -> None:
         """Report how full a window of the subscription is, in anyone's turn."""
@@ -275,7 +274,7 @@ class Session:
             self._note_login(change, session)
             deferral.note_window(change, logins.login_of_session(session), window)
 
-        reporting.validate_and_spill(self._store, self.id, [window])
+        reporting.validated([window], self._store.secrets.mask)
         with self._mutex:
             self._change(decide)
 
@@ -289,9 +288,8 @@ class Session:
                 timed_out = bool(run and run.deadline and run.deadline <= now)
                 if run and not (timed_out or run.stopping):
                     return None
-            reason, turn = "timeout" if timed_out else "stopped", ours.turn
-            end = Ended("failed" if timed_out else "interrupted", reason, None, turn.usage)
-            self._end_run(end if turn.arrived else Ended("unknown", reason))
+            end = Ended("failed", "timeout") if timed_out else Ended("interrupted", "stopped")
+            self._end_run(end if ours.turn.arrived else Ended("unknown", end.reason))
             return ours.claim.run_id
 
     def close(self) -> None:
@@ -301,7 +299,7 @@ class Session:
                 return
             try:
                 if self._run:
-                    self._end_run(Ended("unknown", "session-closed", None, self._run.turn.usage))
+                    self._end_run(Ended("unknown", "session-closed"))
                 self._store.change(self._close)
             finally:
                 self._closed = True
@@ -338,9 +336,7 @@ class Session:
         with self._mutex:
             self._in_flight(run)
             self._end_run(receipt)
-            with suppress(
-                LedgerUnreachable
-            ):  # The turn is on record, so the call cannot be repeated.
+            with suppress(LedgerUnreachable):  # The turn is on record, and cannot be told again.
                 self._change(sessions.settled)
 
     def _report(self, ours: InFlight, receipt: Receipt) -> None:
@@ -357,7 +353,10 @@ class Session:
                 commit(decide)
 
     def _end_run(self, receipt: Receipt) -> None:
+        """Record our turn's last receipt. With no usage of its own, it gets that of the steps."""
         assert self._run
+        if isinstance(receipt, Answer | Ended | Limited) and receipt.usage is None:
+            receipt = msgspec.structs.replace(receipt, usage=self._run.turn.usage)
         self._report(self._run, receipt)
         self._run.release()
         self._run = None

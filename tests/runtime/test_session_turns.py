@@ -141,3 +141,12 @@ def test_waiting_neither_grows_the_ledger_nor_spins(p, root, clock, session, sho
     assert len(sizes) == 1
     session.show()
     assert carry(session) == "Check"
+
+
+@pytest.mark.parametrize("end", ["answer", "fail"])
+@pytest.mark.parametrize(("total", "counted"), [(None, 7), ({"totalTokens": 9}, 9)])
+def test_a_turn_ended_in_one_call_keeps_the_usage_of_its_steps(p, session, end, total, counted):
+    run = begin_turn(session).id
+    session.used({"totalTokens": 7})
+    getattr(session, end)(run, "text", usage=total)
+    assert p.runs.get(run).usage.total_tokens == counted

@@ -272,7 +272,8 @@ class _Hook:
             if background.answer is not None:
                 answer = background.answer  # What has stopped is a turn about someone else's work.
             running = [task.id for task in self._event.background_tasks]
-            if background.waits_after(session.masked(answer), running, can_time_out=has_monitor):
+            masked = self._pactive.sessions.masked(answer)
+            if background.waits_after(masked, running, can_time_out=has_monitor):
                 return None
         session.replied(answer)
         session.settled()
