@@ -7,8 +7,10 @@ import msgspec
 from pactive_core.ledger.liveness import LivenessLock, foreign_holder
 from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
+from pactive_core.model.events.endings import Late
 from pactive_core.model.events.runs import Claimed
 from pactive_core.model.events.sessions import Session as SessionState
+from pactive_core.model.events.usage import Usage
 from pactive_core.model.idle import Presence
 from pactive_core.model.runs.receipts import Ended, Turn
 from pactive_core.model.state import State
@@ -88,7 +90,7 @@ class SessionMonitor:
     """This process, running rounds between a host's hooks, through all of that host's sessions."""
 
     def __init__(self, store: Store, pid: int) -> None:
-        self._liveness = store.liveness
+        self._store, self._liveness = store, store.liveness
         self._holder = foreign_holder(pid)
         self._heartbeat: LivenessLock | None = None
 
@@ -105,3 +107,10 @@ class SessionMonitor:
                 self._heartbeat = self._liveness.hold(("session", self._holder))
             self._heartbeat.write(msgspec.json.encode(presence))
         session.see(presence)
+
+    def record_usage(
+        self, run_id: str, assistant_id: str, task_id: str | None, used: Usage
+    ) -> None:
+        """Count what a run's turn has used, once the run is no longer in flight."""
+        ids = {"run_id": run_id, "assistant_id": assistant_id, "task_id": task_id}
+        self._store.change(lambda change: change.record(Late, evidence="usage", usage=used, **ids))
