@@ -110,9 +110,9 @@ class Reader:
         """Note the time of a `tick` or a `take`, which may leave no trace in the ledger."""
         self.root.touch_stamp(self.now().timestamp(), of)
         if of == "tick":  # A machine that only takes runs none of the targets that it has.
-            self.show_presence()
+            self.note_round()
 
-    def show_presence(self) -> None:
+    def note_round(self) -> None:
         """Let other machines see, now and then, that this one makes rounds. This never fails."""
         if self.storage.machine and time.monotonic() >= self._next_stamp_at:
             with suppress(LedgerError, OSError):

@@ -3,28 +3,23 @@
 What only a run needs is imported late, since a hook loads this at each of a person's prompts.
 """
 
-import os
 import threading
 import time
-from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from datetime import datetime
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Self, TypeVar
+from typing import TYPE_CHECKING, Self
 
 import msgspec
 
 from pactive_core.errors import LedgerUnreachable, WrongState
-from pactive_core.ledger.liveness import LivenessLock
-from pactive_core.ledger.reader import random_text
 from pactive_core.model import sessions
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Actor
-from pactive_core.model.events.logins import LoginSeen
 from pactive_core.model.events.runs import Custody, Refusal
 from pactive_core.model.events.sessions import Session as SessionState
 from pactive_core.model.events.usage import UsageLike, checked_usage
-from pactive_core.model.idle import Presence, drop_idle_runs
+from pactive_core.model.idle import Presence
 from pactive_core.model.runs.receipts import (
     Answer,
     Arrived,
@@ -39,20 +34,18 @@ from pactive_core.model.runs.receipts import (
 from pactive_core.runtime.api.arguments import RunRef, checks_arguments, id_of
 from pactive_core.runtime.context import Context
 from pactive_core.runtime.in_flight import InFlight
-from pactive_core.runtime.repository import repository_of
+from pactive_core.runtime.session_record import SessionRecord
 
 if TYPE_CHECKING:
     from pactive_core.model.round import Delivery
     from pactive_core.runtime.adapters.tools import ToolSet
-
-T = TypeVar("T")
 
 # A change of presence leaves no trace in the ledger, so `wait` has to look for it.
 _PRESENCE_SECONDS = 0.25
 
 
 @checks_arguments
-class Session:
+class Session(SessionRecord):
     """A live conversation. The host tells it what happens there, and takes prompts from it.
 
     Threads may share it. A call that raises has changed nothing, and can be made again.
@@ -61,29 +54,19 @@ class Session:
     def __init__(
         self, context: Context, id: str, host: str, folder: str, assistant: str | None
     ) -> None:
-        self.id = id
+        super().__init__(context, id, host, folder, assistant)
         self.wake_at: datetime | None = None
         """After `take`: when to call it again, unless the ledger changes first."""
-        self.variables: Mapping[str, str] = os.environ
-        """The host's environment, which tells its login. Set it if this process has another."""
-        self._context, self._store = context, context.store
-        self._host, self._folder, self._assistant = host, folder, assistant
-        self._holder: LivenessLock | None = None
-        self._holder_name: str | None = None
-        self._presence = Presence()
         self._run: InFlight | None = None
-        self._closed = False
         self._mutex = threading.RLock()
         self._custody: Custody = "process"
         self._runs_jobs = True
-        self._pane = context.variable("PACTIVE_PANE")
-        self._host_pid = os.getppid()  # A host starts a new bridge for each conversation.
 
     def open(self) -> Self:
         try:
             self._change(lambda change, session: None, take_over=True)
         except BaseException:
-            _release(self._holder)
+            self._release_holder()
             raise
         return self
 
@@ -141,7 +124,7 @@ class Session:
         if self._runs_jobs:  # It is no hook, and may outlast an upgrade.
             keep_code()
         seen = orphans.observe(self._store)
-        self._store.show_presence()
+        self._store.note_round()
         claimed: list[InFlight] = []
 
         def decide(change: Change, session: SessionState) -> "tuple[InFlight, Delivery] | None":
@@ -303,29 +286,9 @@ class Session:
                 self._store.change(self._close)
             finally:
                 self._closed = True
-                _release(self._holder, self._run)
-
-    def _presence_in(self, session: SessionState, now: datetime) -> Presence:
-        # Presence is not in the ledger, so a clock that was set back has not moved it.
-        if self._presence.active_at and self._presence.active_at > now:
-            self._presence = msgspec.structs.replace(self._presence, active_at=now)
-            self._note_presence()
-        return Presence(busy=True) if session.in_turn else self._presence
-
-    def _note_login(self, change: Change, session: SessionState) -> None:
-        from pactive_core.runtime.adapters import targets
-
-        if session.login_id is None:
-            found = targets.login_of_host(
-                self._context, session.host, session.folder, self.variables
-            )
-            ids = {"session_id": session.id, "assistant_id": session.assistant_id}
-            change.record(LoginSeen, login_id=found, **ids)
-
-    def _close(self, change: Change) -> None:
-        if session := self._own(change):
-            drop_idle_runs(change, session.id, "session-closed")
-            change.close_sessions([session], "closed")
+                self._release_holder()
+                if self._run:
+                    self._run.release()
 
     def _in_flight(self, run: RunRef) -> InFlight:
         if self._run is None or self._run.claim.run_id != id_of(run):
@@ -360,64 +323,3 @@ class Session:
         self._report(self._run, receipt)
         self._run.release()
         self._run = None
-
-    def _change(
-        self, step: Callable[[Change, SessionState], T], *, take_over: bool = False
-    ) -> T | None:
-        """Run `step` in a change, unless another process now serves this conversation.
-
-        One that is open twice is served where the person last was. One that this process holds and
-        the ledger has lost, to a repair or to the other's closing, is opened again.
-        """
-
-        def decide(change: Change) -> tuple[str, T] | None:
-            session = self._own(change)
-            lost = self._holder and self.id not in change.state.sessions
-            if session is None and (take_over or lost):
-                session = self._open(change)
-            return (session.assistant_id, step(change, session)) if session else None
-
-        if self._closed or (served := self._store.change(decide)) is None:
-            return None
-        assistant_id, result = served
-        self._assistant = self._assistant and assistant_id  # It may be renamed.
-        return result
-
-    def _own(self, change: Change) -> SessionState | None:
-        session = change.state.sessions.get(self.id)
-        is_ours = session and session.holder == self._holder_name
-        return session if is_ours and change.state.machines.is_ours(session) else None
-
-    def _open(self, change: Change) -> SessionState:
-        name = random_text(10)
-        session = self._record_opening(change, name, reports_usage=True)
-        _release(self._holder)
-        with self._store.writing():
-            self._holder = self._store.liveness.hold(("session", name))
-        self._holder_name = name
-        self._note_presence()
-        return session
-
-    def _record_opening(self, change: Change, holder: str, *, reports_usage: bool) -> SessionState:
-        return sessions.open_session(
-            change,
-            session_id=self.id,
-            host=self._host,
-            folder=self._folder,
-            holder=holder,
-            assistant=self._assistant,
-            reports_usage=reports_usage,
-            pane=self._pane,
-            repository=repository_of(self._folder),
-            host_pid=self._host_pid,
-        )
-
-    def _note_presence(self) -> None:
-        if self._holder:
-            with self._store.writing():
-                self._holder.write(msgspec.json.encode(self._presence))
-
-
-def _release(*locks: LivenessLock | InFlight | None) -> None:
-    for lock in filter(None, locks):
-        lock.release()

@@ -164,7 +164,7 @@ class TurnReports:
             with suppress(LedgerError):
                 if not self._has_ended:  # Then the turn's own thread writes, and raises the faults.
                     self._write_queue()
-                self._store.show_presence()
+                self._store.note_round()
                 self._obey(kill)
 
     def _obey(self, kill: Callable[[], None]) -> None:
