@@ -30,7 +30,7 @@ _EVENTS = CORE_EVENTS | inbox.EVENTS | memory.EVENTS | notices.EVENTS
 _EVENTS |= artifacts.ArtifactRegistered | manifest.Declared | approvals.EVENTS
 
 
-def _note_recalled(state: State, session: sessions.Session, run: runs.Run) -> None:
+def _note_recalled(state: State, session: sessions.SessionState, run: runs.Run) -> None:
     if run.assistant_id in memory.memories_of(state):
         from pactive_core.features.memory.rules import recall
 

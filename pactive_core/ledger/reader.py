@@ -19,7 +19,7 @@ from pactive_core.model.change import Change, Uptime
 from pactive_core.model.clock import LastTicks, follow_clock, has_moved, was_set_back
 from pactive_core.model.events.machines import LiveWorkers, Machines
 from pactive_core.model.events.root import FORMAT, PROTOCOL, Created, Paused, Restored
-from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.sessions import SessionState
 from pactive_core.model.schema import Schema
 from pactive_core.model.state import State
 from pactive_core.model.time.zones import checked_zone, unambiguous_zone
@@ -316,6 +316,6 @@ class Reader:
 
         return self.storage.live_workers() | polls.recent(self.root, self.now)
 
-    def _dead_sessions(self, state: State) -> list[Session]:
+    def _dead_sessions(self, state: State) -> list[SessionState]:
         sessions = filter(state.machines.is_ours, state.sessions.values())
         return [each for each in sessions if not self.liveness.host_is_alive(each.holder)]

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from pactive_core.model.events.base import Actor, Event
 from pactive_core.model.events.endings import Outcome
 from pactive_core.model.events.runs import Run, RunEvent, Status
-from pactive_core.model.events.sessions import Session, SessionClosed
+from pactive_core.model.events.sessions import SessionClosed, SessionState
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.records import with_texts
 from pactive_core.model.state import State
@@ -136,7 +136,7 @@ class Change:
         fields["assistant_id"], fields["task_id"] = run.assistant_id, run.task_id
         return self._add(kind(self.state.seq + 1, self.now, self.actor, **fields))
 
-    def close_sessions(self, sessions: Iterable[Session], reason: str) -> None:
+    def close_sessions(self, sessions: Iterable[SessionState], reason: str) -> None:
         """Close the sessions, but not their runs: readers call this too, and write no outcome."""
         for each in list(sessions):
             ids = {"session_id": each.id, "assistant_id": each.assistant_id}

@@ -12,7 +12,7 @@ from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.runs import Run, Status, Triggered
-from pactive_core.model.events.sessions import Origin, Session
+from pactive_core.model.events.sessions import Origin, SessionState
 from pactive_core.model.runs.destination import WaitReason, is_script
 from pactive_core.model.state import State
 from pactive_core.model.time.durations import DAY
@@ -51,7 +51,7 @@ class _Silence(Struct, frozen=True):
 def why_not_idle(
     state: State,
     assistant: Assistant | None,
-    session: Session | None,
+    session: SessionState | None,
     host: Presence,
     now: datetime,
 ) -> WaitReason | None:
@@ -163,7 +163,7 @@ def _target_silence(state: State, assistant: Assistant, now: datetime) -> _Silen
 
 
 def _session_silence(
-    state: State, assistant: Assistant, session: Session, host: Presence, now: datetime
+    state: State, assistant: Assistant, session: SessionState, host: Presence, now: datetime
 ) -> _Silence:
     """Return a session's silence. If it is a target too, the later of its two epochs holds."""
     claims = (run.claim for run in state.runs_in_flight())
@@ -179,7 +179,7 @@ def _session_silence(
     return _Silence(since, min(counts, default=None), wait_reason)
 
 
-def _is_judged_as_target(state: State, assistant: Assistant, session: Session | None) -> bool:
+def _is_judged_as_target(state: State, assistant: Assistant, session: SessionState | None) -> bool:
     """Return whether `policy.idleTargets` applies: to the session, or with None to the target."""
     is_target = assistant.target and (session is None or assistant.target.is_pane_of(session))
     return bool(is_target) and config.IDLE_TARGETS.of(state, assistant)

@@ -10,7 +10,7 @@ from pactive_core.model import config
 from pactive_core.model.change import Change, Hooks
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Claimed, Run
-from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.sessions import SessionState
 from pactive_core.model.idle import target_check_ins
 from pactive_core.model.machines import runs_here
 from pactive_core.model.runs import outcome
@@ -93,7 +93,7 @@ def _next_try(state: State, run: Run, now: datetime, busy: set[str], wake: Wake)
     if wait is None:
         wake.watching = True
         was_refused = _REFUSALS.intersection(run.wait_reasons)
-        return None if was_refused or isinstance(destination, Session) else now
+        return None if was_refused or isinstance(destination, SessionState) else now
     if wait.reason in LOGIN_REASONS and isinstance(destination, Binding):
         wake.watching = True  # Its key may be changed.
     is_recorded = wait.reason in run.wait_reasons or slot_of(run, destination) in busy

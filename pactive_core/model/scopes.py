@@ -10,7 +10,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Binding, Script
 from pactive_core.model.events.logins import LoginSeen
 from pactive_core.model.events.runs import Custody, DestinationKind, Run, Status
-from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.sessions import SessionState
 from pactive_core.model.events.settings import SettingsKey
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.idle import Presence, obsolete_once_free
@@ -163,7 +163,7 @@ class SessionScope(DispatchScope, frozen=True, kw_only=True):
     runs_checks: bool
 
     def action_for(self, change: Change, run: Run, destination: Destination) -> Action:
-        if not (isinstance(destination, Session) and destination.id == self.session_id):
+        if not (isinstance(destination, SessionState) and destination.id == self.session_id):
             return destination if isinstance(destination, WaitReason) else None
         action = self.presence.wait_reason or _take(change, run, self.custody)
         return None if isinstance(action, Reserve) and not self.runs_checks else action

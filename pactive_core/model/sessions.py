@@ -4,7 +4,13 @@ from fnmatch import fnmatchcase
 
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
-from pactive_core.model.events.sessions import Compacted, Prompted, Session, SessionOpened, Settled
+from pactive_core.model.events.sessions import (
+    Compacted,
+    Prompted,
+    SessionOpened,
+    SessionState,
+    Settled,
+)
 from pactive_core.model.idle import drop_idle_runs
 from pactive_core.model.lookup import DEFAULT_ASSISTANT
 from pactive_core.model.state import State
@@ -34,7 +40,7 @@ def open_session(
     pane: str | None = None,
     repository: str | None = None,
     host_pid: int | None = None,
-) -> Session:
+) -> SessionState:
     """Record a new session, for `assistant` or else the one that the folder belongs to."""
     change.mask.refuse_secret(f"{session_id} {host}", "session's id or host")
     owner = assignee(change, assistant or assistant_for(change.state, folder))
@@ -54,12 +60,12 @@ def open_session(
     return change.state.sessions[session_id]
 
 
-def prompted(change: Change, session: Session) -> None:
+def prompted(change: Change, session: SessionState) -> None:
     drop_idle_runs(change, session.id, "person-returned")
     change.record(Prompted, session_id=session.id, assistant_id=session.assistant_id)
 
 
-def settled(change: Change, session: Session, went_through: bool = False) -> None:
+def settled(change: Change, session: SessionState, went_through: bool = False) -> None:
     if went_through and session.in_turn and change.state.holds:
         from pactive_core.model.runs import deferral  # A hook seldom needs it.
 
@@ -67,5 +73,5 @@ def settled(change: Change, session: Session, went_through: bool = False) -> Non
     change.record(Settled, session_id=session.id, assistant_id=session.assistant_id)
 
 
-def compacted(change: Change, session: Session) -> None:
+def compacted(change: Change, session: SessionState) -> None:
     change.record(Compacted, session_id=session.id, assistant_id=session.assistant_id)

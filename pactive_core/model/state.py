@@ -25,7 +25,7 @@ from pactive_core.model.events.provenance import (
 )
 from pactive_core.model.events.results import FailedTask
 from pactive_core.model.events.runs import Claimed, Reserved, Run, Triggered
-from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.sessions import SessionState
 from pactive_core.model.events.settings import RunSettings, StoredCommand
 from pactive_core.model.events.tasks import Checks, Task, TaskSpec
 from pactive_core.model.indexes.base import StateIndex, follow_all
@@ -57,7 +57,7 @@ class Reactions(Struct, frozen=True):
     """The text with this id is now a source's to post."""
     post_ended: Sequence[Callable[["State", str, Room, str], None]] = ()
     """The source is done with the text with this id: `sent`, `failed` or `unknown`."""
-    prompt_arrived: Sequence[Callable[["State", Session, Run], None]] = ()
+    prompt_arrived: Sequence[Callable[["State", SessionState, Run], None]] = ()
     """A run's prompt is in a session's conversation."""
     task_dropped: Sequence[Callable[["State", Task], None]] = ()
     """A task is no longer live. If it is in `State.ended`, it may yet be revived."""
@@ -107,7 +107,7 @@ class State(Struct, dict=True):
     """The ids of the runs that have a claim, in its order."""
     reserved: dict[str, None] = {}
     """The ids of the runs whose check or done test is running."""
-    sessions: dict[str, Session] = {}
+    sessions: dict[str, SessionState] = {}
     source_policies: dict[str, SourcePolicy] = {}
     """By source id."""
     notes: dict[str, dict[str, NoteLeft]] = {}

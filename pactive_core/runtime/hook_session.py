@@ -9,7 +9,7 @@ from pactive_core.ledger.store import Store
 from pactive_core.model.change import Change
 from pactive_core.model.events.endings import Late
 from pactive_core.model.events.runs import Claimed
-from pactive_core.model.events.sessions import Session as SessionState
+from pactive_core.model.events.sessions import SessionState
 from pactive_core.model.events.usage import Usage
 from pactive_core.model.idle import Presence
 from pactive_core.model.runs.receipts import Ended, Turn

@@ -17,7 +17,7 @@ from pactive_core.model import sessions
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Actor
 from pactive_core.model.events.runs import Custody, Refusal
-from pactive_core.model.events.sessions import Session as SessionState
+from pactive_core.model.events.sessions import SessionState
 from pactive_core.model.events.usage import UsageLike, checked_usage
 from pactive_core.model.idle import Presence
 from pactive_core.model.runs.receipts import (

@@ -12,7 +12,7 @@ from pactive_core.ledger.reader import random_text
 from pactive_core.model import sessions
 from pactive_core.model.change import Change
 from pactive_core.model.events.logins import LoginSeen
-from pactive_core.model.events.sessions import Session as SessionState
+from pactive_core.model.events.sessions import SessionState
 from pactive_core.model.idle import Presence, drop_idle_runs
 from pactive_core.runtime.context import Context
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pactive_core.model.events.endings import Outcome
 from pactive_core.model.events.runs import Answered
-from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.sessions import SessionState
 from pactive_core.model.events.tasks import Scheduled
 from pactive_core.model.explain.steps import claim_in
 from pactive_core.model.past import Past
@@ -16,7 +16,7 @@ _WORTH_TELLING = ("ok", "failed", "interrupted", "ended", "unknown", "stale")
 _ANSWER_CHARACTERS = 160
 
 
-def missed(state: State, past: Past, session: Session, dates: Dates) -> Iterator[str]:
+def missed(state: State, past: Past, session: SessionState, dates: Dates) -> Iterator[str]:
     """Yield a line for each task's last run that said something or went wrong, if it was missed."""
     for task_id, since in session.away_since.items():
         task = state.tasks.get(task_id)

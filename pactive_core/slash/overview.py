@@ -7,7 +7,7 @@ from datetime import datetime
 from pactive_core.model.access import projects
 from pactive_core.model.config import TIMEZONE
 from pactive_core.model.events.runs import Run
-from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.sessions import SessionState
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.past import Past
 from pactive_core.model.records import View
@@ -34,7 +34,7 @@ class Overview(View, frozen=True):
     """What was missed, or is overdue or held, to be shown as the session starts."""
 
 
-def overview(state: State, session: Session, now: datetime, past: Past | None) -> Overview:
+def overview(state: State, session: SessionState, now: datetime, past: Past | None) -> Overview:
     """Sum up the tasks of the session's assistant, but for those of other projects."""
     dates = Dates(now, TIMEZONE.of(state, state.assistants.get(session.assistant_id)))
     tasks = projects.tasks_here(session, state.tasks_of(session.assistant_id))
@@ -75,14 +75,14 @@ def _coming(state: State, tasks: list[Task], dates: Dates, now: datetime) -> Ite
         yield f"next {dates.briefly(first.next_due_at)} {what}".strip()
 
 
-def waiting_retries(state: State, session: Session) -> list[Run]:
+def waiting_retries(state: State, session: SessionState) -> list[Run]:
     """Return the project's waiting retries of ended tasks, which no list of tasks shows."""
     runs = (run for run in state.runs_of(session.assistant_id) if run.is_unsent and run.task_id)
     own = (run for run in runs if run.trigger.retry_of and not state.task_of(run))
     return [run for run in own if projects.is_here(session, run.trigger.origin)]
 
 
-def _answers_waiting(state: State, session: Session) -> int:
+def _answers_waiting(state: State, session: SessionState) -> int:
     notes = state.notes.get(session.assistant_id, {}).values()
     return sum(bool(note.wake_id and note.session_id == session.id) for note in notes)
 
@@ -102,4 +102,4 @@ def _trouble(state: State, task: Task, now: datetime, dates: Dates) -> tuple[str
         return "held", held_in_words(wait, dates)
     if now - due > LATE:
         return "overdue", f"{spoken((now - due).total_seconds())} overdue"
-    return ("due", "due now") if isinstance(destination_of(state, task), Session) else None
+    return ("due", "due now") if isinstance(destination_of(state, task), SessionState) else None

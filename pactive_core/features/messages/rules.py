@@ -15,7 +15,7 @@ from pactive_core.model.events.assistants import Assistant, NoteLeft
 from pactive_core.model.events.base import Actor
 from pactive_core.model.events.provenance import Sender, outside
 from pactive_core.model.events.runs import Run, Status, Triggered
-from pactive_core.model.events.sessions import Origin, Session
+from pactive_core.model.events.sessions import Origin, SessionState
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings
 from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec, Unscheduled
 from pactive_core.model.lookup import DEFAULT_ASSISTANT, find_assistant, known_names
@@ -129,7 +129,7 @@ def _receiver(change: Change, to: str) -> tuple[Assistant, Origin | None]:
     )
 
 
-def _session_named(state: State, actor: Actor | None, key: str) -> Session | None:
+def _session_named(state: State, actor: Actor | None, key: str) -> SessionState | None:
     """Return the session that the start of its id names, or its folder's path or last names.
 
     Of several in one project, it is the one that was used last, and not the caller's own.
@@ -249,7 +249,7 @@ def will_wake(state: State, message: Run) -> bool:
     )
 
 
-def _session_to_wake(state: State, message: Run) -> Session | None:
+def _session_to_wake(state: State, message: Run) -> SessionState | None:
     """Return the open session that sent the message, if its chain has room for one more run."""
     sender, claim = message.trigger.sender, message.claim
     session = state.sessions.get(sender.session_id or "") if sender else None

@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from pactive_core.errors import NotFound
 from pactive_core.model.events.base import Actor
 from pactive_core.model.events.runs import Run
-from pactive_core.model.events.sessions import Origin, Session
+from pactive_core.model.events.sessions import Origin, SessionState
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import visible
 
 
-def session_of(state: State, actor: Actor | None) -> Session | None:
+def session_of(state: State, actor: Actor | None) -> SessionState | None:
     return state.sessions.get(actor.session_id or "") if actor else None
 
 
@@ -30,12 +30,12 @@ def project_of(state: State, actor: Actor | None) -> str | None:
     return origin.project if origin else None
 
 
-def is_here(session: Session, origin: Origin | None) -> bool:
+def is_here(session: SessionState, origin: Origin | None) -> bool:
     """Return whether work with that origin belongs to the session's project, or to all."""
     return origin is None or origin.shares_project(session)
 
 
-def tasks_here(session: Session, tasks: Iterable[Task]) -> list[Task]:
+def tasks_here(session: SessionState, tasks: Iterable[Task]) -> list[Task]:
     return [task for task in tasks if is_here(session, task.spec.origin)]
 
 
@@ -54,7 +54,7 @@ def own_part(state: State, actor: Actor | None) -> State:
     return replace(state, tasks=tasks, runs=runs, followers={})
 
 
-def require_here(session: Session, task_id: str, origin: Origin | None) -> None:
+def require_here(session: SessionState, task_id: str, origin: Origin | None) -> None:
     """Refuse a task of another project, which was named by less than its whole id."""
     if origin and not is_here(session, origin):
         raise NotFound(

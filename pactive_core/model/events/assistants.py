@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.provenance import Heard, Room, heard_key
-from pactive_core.model.events.sessions import Origin, Session
+from pactive_core.model.events.sessions import Origin, SessionState
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings, StoredCommand
 from pactive_core.model.records import Record
 
@@ -39,7 +39,7 @@ class Binding(Record, frozen=True):
         found = self.options.get("paneId")
         return found if isinstance(found, str) else None
 
-    def is_pane_of(self, session: Session | Origin) -> bool:
+    def is_pane_of(self, session: SessionState | Origin) -> bool:
         """Return whether the session is this target."""
         return bool(self.pane) and self.pane == session.pane
 

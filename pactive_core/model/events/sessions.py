@@ -28,12 +28,12 @@ class Origin(Record, frozen=True):
     def project(self) -> str:
         return self.repository or self.folder
 
-    def shares_project(self, session: "Session") -> bool:
+    def shares_project(self, session: "SessionState") -> bool:
         """Whether the session is in the same folder, or anywhere in the same repository."""
         return session.folder == self.folder or session.project == self.project
 
 
-class Session(Struct, array_like=True, gc=False):
+class SessionState(Struct, array_like=True, gc=False):
     id: str
     assistant_id: str
     host: str
@@ -90,7 +90,7 @@ class SessionOpened(SessionEvent, frozen=True, kw_only=True):
 
     def apply(self, state: "State") -> None:
         claims = (run.claim for run in state.runs.values() if run.claim)
-        state.sessions[self.session_id] = session = Session(
+        state.sessions[self.session_id] = session = SessionState(
             self.session_id,
             self.assistant_id,
             self.host,

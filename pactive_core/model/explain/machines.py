@@ -8,7 +8,7 @@ from msgspec import Struct
 from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.machines import Owned
 from pactive_core.model.events.runs import Run
-from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.sessions import SessionState
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.machines import place_of, runs_here
 from pactive_core.model.runs.destination import WaitReason
@@ -75,7 +75,7 @@ class OtherMachines(Struct, frozen=True):
         if isinstance(run, Run) and run.claim:
             is_asked = " and stops when that is back. Cancel it again to give it up"
             detail = f"{run.id} was sent on {absence}" + (f",{is_asked}" if run.stopping else "")
-        elif isinstance(place, Session):
+        elif isinstance(place, SessionState):
             detail = f"its session is on {absence}"
         else:
             detail = f"it runs on {absence}. To run it here, set it up again here"
@@ -96,7 +96,7 @@ def way_out(state: State, assistant: Assistant, task: Task | None) -> str | None
     if run := _in_flight_elsewhere(state, assistant.id):
         return command_line("cancel", run.id)
     own = [place_of(state, task)] if task else state.sessions.values()
-    sessions = (s for s in own if isinstance(s, Session) and s.assistant_id == assistant.id)
+    sessions = (s for s in own if isinstance(s, SessionState) and s.assistant_id == assistant.id)
     if all(map(state.machines.is_ours, sessions)):
         return None
     return command_line("resume", "--assistant", assistant.name)

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Run
-from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.sessions import SessionState
 from pactive_core.model.literals import Reason
 from pactive_core.model.runs.destination import (
     Destination,
@@ -52,7 +52,7 @@ def reason_now(
 
 def reason_at(state: State, assistant_id: str, destination: Destination) -> WaitReason:
     """Return what a run that nothing holds still waits for at its destination."""
-    if isinstance(destination, Session):
+    if isinstance(destination, SessionState):
         return BUSY if destination.in_turn else AWAITING_SESSION
     if isinstance(destination, WaitReason):
         return AWAITING_WORKER if is_taken(state, assistant_id) else destination

@@ -7,7 +7,7 @@ from pactive_core.model import config
 from pactive_core.model.access import permissions
 from pactive_core.model.clock import LastTicks
 from pactive_core.model.events.assistants import Assistant, Binding
-from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.sessions import SessionState
 from pactive_core.model.events.settings import NO_SETTINGS, RunSettings
 from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.explain.crowding import about_crowding
@@ -92,7 +92,7 @@ def _about_settings(own: RunSettings, destination: Destination) -> Iterator[str]
 
 def tick_silence(destination: Destination, now: datetime, ticks: LastTicks) -> str | None:
     """Return a warning if nothing runs the rounds that work for this destination needs."""
-    if isinstance(destination, Session) or destination is NO_SESSION:
+    if isinstance(destination, SessionState) or destination is NO_SESSION:
         return None  # A session runs its own rounds, and so will the one that a task waits for.
     last_tick_at = ticks.either if isinstance(destination, WaitReason) else ticks.tick
     if last_tick_at is None:

@@ -8,7 +8,7 @@ from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.following import After
 from pactive_core.model.events.root import RESTORED_IN_WORDS
 from pactive_core.model.events.runs import Run
-from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.sessions import SessionState
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.explain.machines import way_out
 from pactive_core.model.explain.open_runs import reason_at, reason_now
@@ -182,7 +182,7 @@ def where_in_words(state: State, task: Task) -> str:
         if is_taken(state, task.assistant_id):
             return f"It will run in the program that takes the runs of {name}."
         return f"It has nowhere to run until there is a session or a target of {whose}."
-    if not isinstance(destination, Session):
+    if not isinstance(destination, SessionState):
         return (
             f"It will run in the {destination.adapter} target of {name}, while `pactive tick` runs."
         )

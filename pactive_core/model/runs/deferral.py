@@ -6,7 +6,7 @@ from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.logins import Deferred, Hold, LoginFreed, LoginHeld, WindowFilled
 from pactive_core.model.events.runs import Claimed, LimitReason, Run
-from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.sessions import SessionState
 from pactive_core.model.events.usage import Usage, checked_usage
 from pactive_core.model.runs import outcome, receipts
 from pactive_core.model.runs.destination import destination_of
@@ -110,7 +110,7 @@ def _free(change: Change, run: Run) -> None:
         change.record(LoginFreed, login_id=login_id)
 
 
-def free_for(change: Change, session: Session) -> None:
+def free_for(change: Change, session: SessionState) -> None:
     """End the hold on the login of a session in which a person's turn has just gone through.
 
     Only if a run waits for that session, since others may use a model that is still at its limit.

@@ -7,7 +7,7 @@ from msgspec import Struct
 from pactive_core.model.events.assistants import Binding, Script
 from pactive_core.model.events.provenance import Room, outside
 from pactive_core.model.events.runs import Run
-from pactive_core.model.events.sessions import Origin, Session
+from pactive_core.model.events.sessions import Origin, SessionState
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.indexes.flights import Flights
 from pactive_core.model.literals import Reason
@@ -31,7 +31,7 @@ NEEDS_TARGET = WaitReason(
 )
 _NEEDS_FLAG = "outside text goes to a session only if its source has --to-session"
 
-Destination = Session | Binding | WaitReason
+Destination = SessionState | Binding | WaitReason
 """A `WaitReason` stands for the outbox, and says why there is nowhere else."""
 
 
@@ -101,7 +101,7 @@ def destination_for(
     return (barred or best) if best else NO_SESSION if origin else NO_TARGET
 
 
-def _nearness(session: Session, origin: Origin | None) -> int:
+def _nearness(session: SessionState, origin: Origin | None) -> int:
     """Rank a session: the origin, its host's next one, one in its folder, and 0 for any other."""
     if origin is None or session.folder != origin.folder:
         return 0
@@ -112,7 +112,7 @@ def slot_of(run: Run, destination: Destination) -> str:
     """Return the run's slot, which takes one run at a time. A target and its outbox share one."""
     if isinstance(destination, Script):
         return run.id
-    return destination.id if isinstance(destination, Session) else run.assistant_id
+    return destination.id if isinstance(destination, SessionState) else run.assistant_id
 
 
 def busy_slots(state: State) -> set[str]:

@@ -9,7 +9,7 @@ from msgspec import json
 
 from pactive_core.model.events.assistants import Assistant, Binding
 from pactive_core.model.events.runs import Run
-from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.sessions import SessionState
 
 if TYPE_CHECKING:
     from pactive_core.model.state import State
@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 
 def login_at(assistant: Assistant, destination: object) -> str:
     """Return the login of a session, of the assistant's target, or else of its outbox."""
-    if isinstance(destination, Session):
+    if isinstance(destination, SessionState):
         return login_of_session(destination)
     target = destination if isinstance(destination, Binding) else None
     return _login_of(assistant.id, target, assistant.login_id)
 
 
-def login_of_session(session: Session) -> str:
+def login_of_session(session: SessionState) -> str:
     return session.login_id or f"{session.host}:{session.machine_id or 'session'}"
 
 

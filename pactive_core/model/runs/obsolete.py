@@ -5,7 +5,7 @@ from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.base import Actor
 from pactive_core.model.events.provenance import outside
 from pactive_core.model.events.runs import Run, Status
-from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.sessions import SessionState
 from pactive_core.model.idle import obsolete_check_in
 from pactive_core.model.runs.destination import (
     destination_of,
@@ -33,7 +33,7 @@ def obsolete_reason(state: State, run: Run) -> tuple[Status, str] | None:
         return _obsolete_answer(state, run, trigger.note_id)
     if trigger.source == "task" and trigger.prompt is None and state.task_of(run) is None:
         return "cancelled", "task-cancelled"
-    if run.begun and not isinstance(destination_of(state, run), Session):
+    if run.begun and not isinstance(destination_of(state, run), SessionState):
         return None if _goes_to(state, run, run.begun.adapter) else ("failed", run.begun.reason)
     is_astray = trigger.continues and not _goes_to(state, run, trigger.continues.host)
     return ("failed", "host-changed") if is_astray else None

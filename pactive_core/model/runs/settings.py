@@ -9,7 +9,7 @@ from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.base import Actor
 from pactive_core.model.events.provenance import Room, outside
 from pactive_core.model.events.runs import Run
-from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.sessions import SessionState
 from pactive_core.model.events.settings import NO_SETTINGS, Access, RunSettings
 from pactive_core.model.runs.destination import Destination, WaitReason
 from pactive_core.model.state import State
@@ -22,7 +22,7 @@ def needing_a_target(own: RunSettings, destination: Destination) -> WaitReason |
     """
     if isinstance(destination, Binding) or not (flags := flags_in(own)):
         return None
-    where = "a live session" if isinstance(destination, Session) else "the outbox"
+    where = "a live session" if isinstance(destination, SessionState) else "the outbox"
     return WaitReason("settings", None, f"{where} cannot apply {', '.join(flags)}")
 
 

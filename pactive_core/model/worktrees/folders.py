@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Run
-from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.sessions import SessionState
 from pactive_core.model.events.settings import RunSettings
 from pactive_core.model.literals import Reason
 from pactive_core.model.machines import place_of
@@ -19,7 +19,7 @@ def source_folder(state: State, run: Run, destination: Destination) -> str | Non
     """Return the folder in which the run would work without a worktree, if that is known."""
     if isinstance(destination, Binding) and destination.command:
         return state.settings_of(run).workdir or destination.command.cwd
-    return destination.folder if isinstance(destination, Session) else None
+    return destination.folder if isinstance(destination, SessionState) else None
 
 
 def at_its_folder(state: State, run: Run, target: Binding) -> Binding:
@@ -88,7 +88,7 @@ def _obstacle(state: State, run: Run) -> str | None:
     """Say why the run cannot work at its destination in the worktree that it needs."""
     destination = destination_of(state, run)
     if not (isinstance(destination, Binding) and destination.command and not destination.pane):
-        where = "a live session" if isinstance(destination, Session) else "the outbox"
+        where = "a live session" if isinstance(destination, SessionState) else "the outbox"
         if isinstance(destination, Binding):
             where = "a pane" if destination.pane else f"the {destination.adapter} adapter"
         return f"it goes to {where}, and only a target with a folder can have one"

@@ -14,7 +14,7 @@ from pactive_core.ledger.codec import decode_or_none
 from pactive_core.ledger.liveness import foreign_holder
 from pactive_core.ledger.reader import random_text
 from pactive_core.ledger.store import Store
-from pactive_core.model.events.sessions import Session as SessionState
+from pactive_core.model.events.sessions import SessionState
 from pactive_core.model.idle import Presence, why_not_idle
 from pactive_core.model.literals import Reason
 from pactive_core.model.lookup import find_assistant, readable_filter

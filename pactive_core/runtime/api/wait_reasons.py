@@ -5,7 +5,7 @@ from datetime import datetime
 
 from pactive_core.ledger.store import Store
 from pactive_core.model.events.runs import Run
-from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.sessions import SessionState
 from pactive_core.model.explain.open_runs import AWAITING_SESSION, reason_now
 from pactive_core.model.runs.destination import WaitReason, busy_slots, destination_of
 from pactive_core.model.runs.guards import Traits
@@ -32,7 +32,7 @@ def wait_reasons(store: Store, state: State, now: datetime) -> Callable[[Run], W
 
 def with_presence(store: Store, state: State, run: Run, wait: WaitReason) -> WaitReason:
     """Return `wait`. If that is only for a session, prefer what its host shows, such as a draft."""
-    if wait is AWAITING_SESSION and isinstance(session := destination_of(state, run), Session):
+    if wait is AWAITING_SESSION and isinstance(session := destination_of(state, run), SessionState):
         from pactive_core.runtime.api.sessions import presence_of
 
         return presence_of(store, session).wait_reason or wait

@@ -10,7 +10,7 @@ from pactive_core.model.access.reach import Reach
 from pactive_core.model.events.assistants import Assistant, Binding
 from pactive_core.model.events.endings import Late
 from pactive_core.model.events.runs import Run
-from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.sessions import SessionState
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.explain.open_runs import AWAITING_SESSION, AWAITING_TICK, reason_now
 from pactive_core.model.explain.views import RunView
@@ -65,7 +65,7 @@ def _explain(context: Context, ref: str) -> Why:
     if isinstance(destination, Binding):
         answer = targets.ask(context, destination, [own])
         wait = answer.wait_reason or answer.obstacles[own.key] or AWAITING_TICK
-    elif isinstance(destination, Session):
+    elif isinstance(destination, SessionState):
         wait = presence_of(context.store, destination).wait_reason or wait
     if wait.reason in _FOUND_BY_PROBE and context.actor.kind == "agent":
         wait = replace(wait, detail=None)  # It may quote the stored command.

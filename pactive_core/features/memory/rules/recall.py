@@ -17,7 +17,7 @@ from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.provenance import outside
 from pactive_core.model.events.runs import Run
-from pactive_core.model.events.sessions import Session
+from pactive_core.model.events.sessions import SessionState
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import shortened
 from pactive_core.model.text.quoting import as_word, marked
@@ -53,7 +53,7 @@ def _project_of(state: State, run: Run) -> str | None:
     return state.own_settings(run).workdir or (command.cwd if command else None)
 
 
-def _is_new_to(session: Session | None, thread: str, entry: MemoryNoted | SummarySet) -> bool:
+def _is_new_to(session: SessionState | None, thread: str, entry: MemoryNoted | SummarySet) -> bool:
     """Return whether the session's conversation has neither been sent the entry nor written it."""
     if session is None:
         return True
@@ -108,7 +108,7 @@ def _memory_parts(state: State, run: Run) -> Iterator[str]:
         yield _truncated(heading, chain.from_iterable(marked(_index_line(n)) for n in notes), left)
 
 
-def prompt_arrived(state: State, session: Session, run: Run) -> None:
+def prompt_arrived(state: State, session: SessionState, run: Run) -> None:
     """Note what of the memory the session's conversation has now had."""
     memory = memory_of(state, run.assistant_id)
     for thread in () if run.begun else threads_for(state, run):
