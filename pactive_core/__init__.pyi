@@ -42,8 +42,8 @@ from pactive_core.errors import WrongState as WrongState
 from pactive_core.features.approvals.api import Approvals as Approvals
 from pactive_core.features.approvals.api import ApprovalView as ApprovalView
 from pactive_core.features.artifacts.api import ArtifactView as ArtifactView
-from pactive_core.features.conversations.api import Visit as Visit
-from pactive_core.features.conversations.report import RunReport as RunReport
+from pactive_core.features.conversations.api.report import RunReport as RunReport
+from pactive_core.features.conversations.api.runs import Visit as Visit
 from pactive_core.features.costs.rules.forecast import Forecast as Forecast
 from pactive_core.features.costs.rules.usage import Spending as Spending
 from pactive_core.features.inbox.api.inbox import Intake as Intake

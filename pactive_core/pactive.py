@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from pactive_core.admin.ledger import Ledger
     from pactive_core.features.approvals.api import Approvals
     from pactive_core.features.artifacts.api import Artifacts
-    from pactive_core.features.conversations.api import RunsWithConversations
+    from pactive_core.features.conversations.api.runs import RunsWithConversations
     from pactive_core.features.costs.rules.forecast import Forecast
     from pactive_core.features.costs.rules.usage import Spending
     from pactive_core.features.inbox.api.inbox import Inbox
@@ -111,7 +111,7 @@ class Pactive:
     assistants: cached_property[Assistants] = _part("runtime.api.assistants.Assistants")
     tasks: cached_property[Tasks] = _part("runtime.api.tasks.Tasks")
     runs: cached_property[RunsWithConversations] = _part(
-        "features.conversations.api.RunsWithConversations"
+        "features.conversations.api.runs.RunsWithConversations"
     )
     outbox: cached_property[Outbox] = _part("runtime.api.outbox.Outbox")
     sessions: cached_property[Sessions] = _part("runtime.api.sessions.Sessions")

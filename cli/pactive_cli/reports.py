@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from pactive_cli import formatting, output
 from pactive_cli.formatting import dates
-from pactive_core.features.conversations.report import RunReport
+from pactive_core.features.conversations.api.report import RunReport
 from pactive_core.model.events.usage import Usage
 from pactive_core.model.explain.story import story
 from pactive_core.model.explain.views import RunView

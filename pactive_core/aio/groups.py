@@ -10,7 +10,7 @@ from pactive_core.aio.facade import Facade, call, like, long_call, slow_call
 from pactive_core.aio.streams import AsyncEvents, AsyncSteps
 from pactive_core.features.approvals.api import Approvals
 from pactive_core.features.artifacts.api import Artifacts
-from pactive_core.features.conversations.api import RunsWithConversations as Runs
+from pactive_core.features.conversations.api.runs import RunsWithConversations as Runs
 from pactive_core.features.inbox.api.inbox import Inbox
 from pactive_core.features.inbox.api.sources import Sources
 from pactive_core.features.memory.api.notes import Memory

@@ -12,8 +12,11 @@ from itertools import islice
 from msgspec.structs import asdict
 
 from pactive_core.errors import InvalidValue, LimitExceeded, NotAllowed, NotFound, WrongState
-from pactive_core.features.artifacts import files
 from pactive_core.features.artifacts.events import SHORTEST_HASH, ArtifactRegistered
+from pactive_core.ledger import posix
+from pactive_core.ledger.reader import random_text
+from pactive_core.ledger.storage import unreadable
+from pactive_core.ledger.store import Store
 from pactive_core.model.access import permissions
 from pactive_core.model.change import Change
 from pactive_core.model.events.runs import Artifact, Run
@@ -54,6 +57,8 @@ class ArtifactView(View, frozen=True, kw_only=True):
 
 
 class Artifacts(Api):
+    """Keeps and finds the files that runs have made."""
+
     def add(
         self,
         file: str | os.PathLike[str],
@@ -91,12 +96,12 @@ class Artifacts(Api):
             if len(found.artifacts) >= MOST_IN_A_RUN:
                 raise LimitExceeded(f"a run has at most {MOST_IN_A_RUN} artifacts")
             with self._store.writing():
-                self._store.storage.save_file(files.name_of(artifact.sha256), content)
+                self._store.storage.save_file(_name_of(artifact.sha256), content)
             event = change.step(found, ArtifactRegistered, artifact=artifact)
             return self._view(change.state, event)
 
         view = self._context.change(decide)
-        files.keep_local_copy(self._store, artifact.sha256, content)
+        _keep_local_copy(self._store, artifact.sha256, content)
         return view
 
     def folder(self, run: RunRef | None = None) -> str:
@@ -144,7 +149,7 @@ class Artifacts(Api):
                 listing = "`pactive artifact ls` lists them."
                 raise NotFound(f"there is no artifact {artifact!r}", listing)
         if not os.path.isfile(each.path):
-            files.keep_local_copy(self._store, each.sha256, files.read(self._store, each.sha256))
+            _keep_local_copy(self._store, each.sha256, stored_content(self._store, each.sha256))
         return each.path
 
     def _in_flight(self, state: State, ref: str | None) -> Run:
@@ -203,7 +208,7 @@ class Artifacts(Api):
 
     def _view(self, state: State, event: ArtifactRegistered) -> ArtifactView:
         return ArtifactView(
-            path=files.local_path(self._store, event.artifact.sha256),
+            path=_local_path(self._store, event.artifact.sha256),
             run_id=event.run_id,
             assistant_id=event.assistant_id,
             assistant=state.name_of(event.assistant_id),
@@ -223,3 +228,33 @@ def _read(path: str, shown: str) -> bytes:
     if len(content) > LARGEST_BYTES:
         raise LimitExceeded(f"{shown} is over the limit of 10 MB ({LARGEST_BYTES:,} bytes)")
     return content
+
+
+def _name_of(sha256: str) -> str:
+    return f"artifacts/{os.path.basename(sha256)}"
+
+
+def stored_content(store: Store, sha256: str) -> bytes:
+    """Return an artifact's content, which every machine can read, or raise `NotFound`."""
+    try:
+        content = store.storage.read_file(_name_of(sha256))
+    except OSError as error:
+        raise unreadable(store.storage, error) from error
+    if content is None:
+        raise NotFound(f"{_local_path(store, sha256)} was erased, or left out of a copy")
+    return content
+
+
+def _local_path(store: Store, sha256: str) -> str:
+    """Return the stored file itself, or for a database its copy, which goes with the caches."""
+    return store.root.file("cache" if store.storage.database else "", _name_of(sha256))
+
+
+def _keep_local_copy(store: Store, sha256: str, content: bytes) -> None:
+    """Write a database's local copy. It gets its name only once it is whole."""
+    if store.storage.database:
+        draft = f"cache/{_name_of(random_text(10))}.new"
+        with store.writing():
+            store.root.folder("cache")
+            posix.write_durably(store.root, draft, content)
+            os.replace(store.root.file(draft), _local_path(store, sha256))

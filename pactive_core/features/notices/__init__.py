@@ -1,1 +1,1 @@
-"""Tells a person of answers and problems, through the notify command."""
+"""Tells a person of answers and problems, in a room or through the notify command."""

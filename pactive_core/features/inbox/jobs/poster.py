@@ -10,7 +10,7 @@ from os.path import basename
 from threading import Event, Thread
 
 from pactive_core.errors import LedgerUnreachable, PactiveError
-from pactive_core.features.artifacts import files
+from pactive_core.features.artifacts.api import stored_content
 from pactive_core.features.artifacts.events import ArtifactRegistered
 from pactive_core.features.inbox.api.channels import fault_in_words
 from pactive_core.features.inbox.events import Reply, ReplyOwed, sources_of
@@ -190,7 +190,7 @@ class Poster:
         if isinstance(part, Upload):
             return part
         try:
-            return Upload(basename(part.name), part.mime, files.read(self._store, part.sha256))
+            return Upload(basename(part.name), part.mime, stored_content(self._store, part.sha256))
         except PactiveError as error:
             wait = 1.0 if isinstance(error, LedgerUnreachable) else None
             raise Refused(f"the artifact {part.name} cannot be read: {error.cause}", wait) from None

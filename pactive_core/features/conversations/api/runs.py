@@ -22,7 +22,7 @@ from pactive_core.runtime.api.runs import Runs
 from pactive_core.runtime.machines import is_at_work
 
 if TYPE_CHECKING:
-    from pactive_core.features.conversations.report import RunReport
+    from pactive_core.features.conversations.api.report import RunReport
     from pactive_core.features.conversations.rules import Continuation
     from pactive_core.runtime.adapters.target import Target
     from pactive_core.runtime.transcripts.files import TranscriptEntry
@@ -36,7 +36,7 @@ class Visit(View, frozen=True):
 
     run_id: str
     exit_code: int
-    """The host's."""
+    """The host's exit code."""
     workspace: Workspace | None
 
 
@@ -50,7 +50,7 @@ class RunsWithConversations(Runs):
         self, run: RunRef, *, transcript: bool = False, assistant: AssistantRef | None = None
     ) -> "RunReport":
         """Return a run with its time, models, tools and files, and if asked its transcript."""
-        from pactive_core.features.conversations.report import report_of
+        from pactive_core.features.conversations.api.report import report_of
         from pactive_core.runtime.transcripts.files import Reader
 
         if transcript:
@@ -149,7 +149,7 @@ class RunsWithConversations(Runs):
 
         If the run had a branch, the host works in a worktree on that, as the run did.
         """
-        from pactive_core.features.conversations.terminal import run_host
+        from pactive_core.features.conversations.api.terminal import run_host
 
         require_person(self._context.actor, "open a run's conversation")
         with self._store.read() as (state, _):

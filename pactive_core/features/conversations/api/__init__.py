@@ -1,0 +1,1 @@
+"""Extends `Pactive.runs` with `report`, `watch`, `reply` and `open`."""
