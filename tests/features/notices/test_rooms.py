@@ -34,7 +34,7 @@ def test_a_tasks_room_takes_the_place_of_the_notify_command(p, clock, posted, to
 def test_a_rooms_id_is_kept_exactly_and_follows_a_renamed_source(p, posted, room):
     job(p, to=f"chat/{room}")
     p.sources.rename("chat", "talk", confirm=True)
-    assert p.tasks.report("job").options["--to"] == p.tasks.get("job").to == f"talk/{room}"
+    assert p.tasks.report("job").flags["--to"] == p.tasks.get("job").to == f"talk/{room}"
     p.tick()
     assert [*posted] == [room]
 
