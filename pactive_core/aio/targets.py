@@ -198,7 +198,7 @@ class _Turn:
                 self._store.change(self._record_timeout)
 
     def _record_timeout(self, change: Change) -> None:
-        """Record it first, so that what the task returns as it stops is not taken for an answer."""
+        """Record the timeout, so that what the task returns as it stops is taken for no answer."""
         if (run := self._run_in(change.state)) and not self._has_last_receipt:
             outcome.begin_stopping(change, run, "failed", "timeout")
 

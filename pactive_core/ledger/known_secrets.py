@@ -55,7 +55,7 @@ class KnownSecrets:
             return Mask(self._known)
 
     def _read(self, path: str) -> None:
-        """A file that is missing or at fault is reported when its command is to start."""
+        """Learn an env file's secrets. A fault in it is reported when its command starts."""
         with suppress(OSError):
             if not stat.S_ISREG(os.stat(path).st_mode):
                 return  # Reading a pipe could block, and would use up what the command needs.

@@ -136,7 +136,7 @@ def identifying(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def _is_running(pid: int, started_at: str | None) -> bool:
-    """A pid may have been reused, so it counts only with its start time."""
+    """Whether the process lives. A pid may be reused, so its start time must match too."""
     return started_at is not None and posix.started_at(pid) == started_at
 
 

@@ -69,7 +69,7 @@ def address_of(url: str, *, is_stored: bool = False) -> "Address":
 
 
 def _open_database(root: Root, address: "Address", variable: str | None) -> Storage:
-    """`variable` may be the same URL with its password."""
+    """Open the database. If the URL in `variable` names the same one, use its password."""
     from pactive_core.ledger.postgres.postgres_storage import PostgresStorage
 
     with suppress(InvalidValue):

@@ -25,7 +25,7 @@ class OneChange:
     def __init__(self, store: "Store", commit: "Commit") -> None:
         self._store, self._commit = store, commit
         self._in_doubt: Event | None = None
-        """The last event of the try that failed so."""
+        """The last event of a try whose connection was cut."""
 
     def __call__(self, decide: Callable[[Change], object]) -> None:
         tried: list[Event] = []

@@ -1,7 +1,8 @@
-"""Tells whether the variables that make a process an agent speak of a given state root.
+"""Works out on which state roots a process counts as an agent.
 
-They speak of the agent's own, so it has a person's rights over a scratch root, as in its tests.
-What it starts there gets new variables, and keeps the old ones in `ANCESTORS`.
+`PACTIVE_RUN_ID` and `PACTIVE_SESSION_ID` apply only to the root that set them, so an agent has a
+person's rights over a scratch root, as in its tests. What it starts there gets new variables, and
+keeps the old ones in `ANCESTORS`.
 """
 
 import os
@@ -50,7 +51,7 @@ def ancestors_for(path: str) -> dict[str, str]:
 
 
 def variable_for(storage: "Storage | None", name: str) -> str | None:
-    """Return such a variable's value, as the nearest agent has it whose root the storage is."""
+    """Return an agent's variable, from the nearest agent that belongs to this storage."""
     if name not in os.environ and ANCESTORS not in os.environ:
         return None
     candidates = os.environ, *_ancestors()

@@ -214,7 +214,7 @@ class Context(Struct, eq=False):
         return found.id
 
     def assistant_id(self, state: State, ref: str | None) -> str:
-        """As `assignee`, for a call that only reads."""
+        """Return the id of the assistant that a read is about: `ref`, else the caller's own."""
         actor = self.actor_in(state)
         wanted = (actor.assistant or self.usual_assistant) if ref is None else ref
         found = assistant_filter(state, wanted, reach_of(state, actor))

@@ -21,7 +21,7 @@ def other_machines(store: Store, state: State, now: datetime) -> OtherMachines:
 
 
 def is_at_work(store: Store, state: State, now: datetime, lease: Claimed | Reserved) -> bool:
-    """Return whether a lease's process lives. Of another machine's, only that machine shows."""
+    """Return whether a lease's process lives. Elsewhere, it is enough that its machine does."""
     if state.machines.is_ours(lease):
         return store.liveness.is_held(lease)
     place = place_of(state, state.runs[lease.run_id])

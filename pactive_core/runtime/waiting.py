@@ -33,7 +33,7 @@ class Cancellation:
 
 
 CANCELLATION: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)
-"""That of the call which this thread is making for a coroutine."""
+"""The cancellation of the call that this thread is making for a coroutine."""
 
 
 @runtime_checkable

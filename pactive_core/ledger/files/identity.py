@@ -104,7 +104,7 @@ class FileIdentity(Identity):
         return len(stored) == 2 and all(map(_is_same_birth, stored, self._births(name)))
 
     def _births(self, name: str) -> list[str]:
-        """The folder counts too, since a copy made of hard links has the very same file."""
+        """Return the births of the folder and the file. A copy by hard links shares the file's."""
         paths = self._folder, self._path(name)
         return [f"{os.stat(path).st_ino} {posix.birth_time(path) or ''}" for path in paths]
 

@@ -175,7 +175,7 @@ def _threads_of(trigger: Triggered) -> tuple[str, ...]:
 
 
 def _totals(claim: Claimed, steps: list[RunEvent]) -> Totals:
-    """A script is known to have used no tokens, so it does not count as unreported."""
+    """Return a turn's totals. A script uses no tokens, so it never counts as unreported."""
     return Totals.of_turn(Usage() if claim.destination == "script" else usage_in(steps))
 
 

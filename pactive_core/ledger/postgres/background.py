@@ -11,7 +11,7 @@ from math import inf
 from typing import NamedTuple
 
 from pactive_core.errors import LedgerError
-from pactive_core.ledger.postgres import presence
+from pactive_core.ledger.postgres import heartbeats
 from pactive_core.ledger.postgres.address import Address
 from pactive_core.ledger.postgres.connection import Connection, Statement
 from pactive_core.ledger.wake_pipe import WakePipe
@@ -32,6 +32,8 @@ class Subscription(NamedTuple):
 
 
 class BackgroundConnection:
+    """Keeps one connection, on a thread, for as long as it has a subscription."""
+
     def __init__(self, address: Address) -> None:
         self._address = address
         self._changed = threading.Condition()
@@ -128,7 +130,7 @@ class _Link:
             if is_new or wanted != self._served or time.monotonic() >= self._heartbeat_at:
                 connection.run(*self._statements(connection, wanted))
                 self._served = wanted
-                self._heartbeat_at = time.monotonic() + presence.HEARTBEAT_SECONDS
+                self._heartbeat_at = time.monotonic() + heartbeats.HEARTBEAT_SECONDS
             versions = [*connection.notifications()]
         except LedgerError:
             self._give_up()
@@ -169,11 +171,11 @@ class _Link:
     def _statements(
         self, connection: Connection, wanted: frozenset[Subscription]
     ) -> list[Statement]:
-        """The locks are shared ones, so that an old session of this process is not in the way."""
+        """Return what to run. The locks are shared, so this process's old session blocks none."""
         statements: list[Statement] = [("SELECT 1",)]
         for each in self._served - wanted:
             if each.worker:
-                statements.append(presence.remove_worker(each.worker))
+                statements.append(heartbeats.remove_worker(each.worker))
             if each.lock:
                 statements.append(
                     ("SELECT pg_advisory_unlock_shared($1)", connection.key(each.lock))
@@ -182,5 +184,5 @@ class _Link:
             if each.lock and each not in self._served:
                 statements.append(("SELECT pg_advisory_lock_shared($1)", connection.key(each.lock)))
             if each.worker:
-                statements += presence.show_worker(connection, each.worker)
+                statements += heartbeats.show_worker(connection, each.worker)
         return statements

@@ -28,7 +28,7 @@ class _Thread(threading.local):
 
 
 class Client:
-    """It has at most two connections: one that holds the lock, and one for all else.
+    """Lends threads two connections at most: one that holds the lock, and one for all else.
 
     `on_head` is called with each head that is fetched, and may refuse it.
     """

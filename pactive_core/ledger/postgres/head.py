@@ -38,18 +38,18 @@ _HEAD = f"""
         FROM ({rows_between("head.generation", "$1", "$2")}) found) recent"""
 
 
-class Clock(NamedTuple):
+class ClockReading(NamedTuple):
     """One reading of the database's clock, which goes on by a local one that is never set."""
 
     at: datetime
     local: float
 
     @staticmethod
-    def read(at: datetime) -> "Clock":
-        return Clock(at, posix.awake_seconds() + posix.suspended_seconds())
+    def read(at: datetime) -> "ClockReading":
+        return ClockReading(at, posix.awake_seconds() + posix.suspended_seconds())
 
     def age(self) -> float:
-        return Clock.read(self.at).local - self.local
+        return ClockReading.read(self.at).local - self.local
 
     def now(self) -> datetime:
         return self.at + timedelta(seconds=max(0, self.age()))
@@ -80,7 +80,7 @@ class Window(NamedTuple):
 class Head(NamedTuple):
     """The database at one instant."""
 
-    clock: Clock
+    clock: ClockReading
     place: str
     schema: str | None
     exists: bool = False
@@ -119,7 +119,7 @@ def fetch(connection: Connection, url: str, known: int, *before: Statement) -> H
         raise LedgerUnsupported(f"a newer pactive made the tables of {url}", "Upgrade this one.")
     recent = Window.of([*zip(starts or (), parts or (), strict=True)], low, min(high, size))
     is_original = place == connection.place
-    where = Clock.read(now), connection.place, connection.schema
+    where = ClockReading.read(now), connection.place, connection.schema
     return Head(*where, True, generation, size, watermark, epoch, is_original, recent)
 
 
@@ -131,4 +131,4 @@ def fetch_if_any(connection: Connection, url: str, known: int) -> Head:
         if tables.exist(connection):  # They have just been made, or else some are missing.
             return fetch(connection, url, known)
         [[(now,)]] = connection.run(("SELECT clock_timestamp()",))
-        return Head(Clock.read(now), connection.place, connection.schema)
+        return Head(ClockReading.read(now), connection.place, connection.schema)

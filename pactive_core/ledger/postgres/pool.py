@@ -16,7 +16,7 @@ _SILENT_FOR_SECONDS = 1.0
 
 
 class Pool:
-    """It sets no limit: its users take turns, so that one reads and one writes at a time."""
+    """The idle connections. There is no limit, since `Client` asks for two at most."""
 
     def __init__(self, address: Address) -> None:
         self._address = address

@@ -8,7 +8,7 @@ from functools import partial
 
 from pactive_core.errors import LedgerError, LedgerGone, LedgerUnreachable
 from pactive_core.ledger.local_locks import LOCK_FOLDER, LocalLocks
-from pactive_core.ledger.postgres import local_folder, locking, log, presence
+from pactive_core.ledger.postgres import heartbeats, local_folder, locking, log
 from pactive_core.ledger.postgres.address import Address
 from pactive_core.ledger.postgres.background import BackgroundConnection, Subscription
 from pactive_core.ledger.postgres.client import Client
@@ -26,7 +26,9 @@ _SAVE_FILE = """
     ON CONFLICT (name) DO UPDATE SET content = excluded.content"""
 
 
-class _Presence(Held):
+class _Subscribed(Held):
+    """A lock that the background connection holds for this process."""
+
     def __init__(self, background: BackgroundConnection, subscription: Subscription) -> None:
         self._remove, self._pid = partial(background.remove, subscription), os.getpid()
         self.fault = background.add(subscription)
@@ -160,15 +162,17 @@ class PostgresStorage(LocalLocks, Storage):
     def hold_worker(self, id: str) -> Held:
         self._client().require_tables()
         if not self._background().was_just_away:
-            self._client().query(presence.remove_dead_workers())
-        held = _Presence(self._background(), Subscription(lock=presence.worker_lock(id), worker=id))
+            self._client().query(heartbeats.remove_dead_workers())
+        held = _Subscribed(
+            self._background(), Subscription(lock=heartbeats.worker_lock(id), worker=id)
+        )
         if held.fault:
             held.release()
             raise held.fault
         return held
 
     def live_workers(self) -> set[str]:
-        return presence.live_workers(self._client(), spare_all=self._background().was_just_away)
+        return heartbeats.live_workers(self._client(), spare_all=self._background().was_just_away)
 
     def machines(self) -> list[Machine]:
         earlier, since = self._machine_id.earlier_ids(), self._machine_id.since
@@ -177,7 +181,7 @@ class PostgresStorage(LocalLocks, Storage):
             each
             if each.last_round_at and each.last_round_at.timestamp() > since
             else each._replace(take_over=earlier.get(each.id))
-            for each in presence.machines(self._client())
+            for each in heartbeats.machines(self._client())
         ]
 
     def stamp_round(self) -> None:
@@ -191,13 +195,13 @@ class PostgresStorage(LocalLocks, Storage):
     def lock_daemon(self) -> AbstractContextManager[object]:
         with ExitStack() as held:
             held.enter_context(super().lock_daemon())
-            shown = Subscription(lock=presence.daemon_lock(self._machine))
-            held.callback(_Presence(self._background(), shown).release)
+            shown = Subscription(lock=heartbeats.daemon_lock(self._machine))
+            held.callback(_Subscribed(self._background(), shown).release)
             return held.pop_all()
 
     def _listing(self, connection: Connection, *, made_round: bool) -> list[Statement]:
         folder = os.fsencode(self.root.path)
-        return presence.show_machine(connection, self._machine, folder, made_round=made_round)
+        return heartbeats.show_machine(connection, self._machine, folder, made_round=made_round)
 
     def _client(self) -> Client:
         return self._of_this_process()[0]
@@ -206,7 +210,7 @@ class PostgresStorage(LocalLocks, Storage):
         return self._of_this_process()[1]
 
     def _of_this_process(self) -> tuple[Client, BackgroundConnection]:
-        """A forked child starts afresh, since other threads may have been using these."""
+        """Return this process's connections. A forked child makes its own."""
         if (pid := os.getpid()) not in self._by_process:
             new = Client(self._address, self._check), BackgroundConnection(self._address)
             self._by_process.setdefault(pid, new)

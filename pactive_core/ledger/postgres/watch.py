@@ -34,7 +34,7 @@ class _Subscriber:
 
 
 class DatabaseWatch(Watch):
-    """It never fails: while the database is away it sleeps, and it wakes when that is back."""
+    """A watch that never fails: it sleeps while the database is away, and wakes at its return."""
 
     def __init__(
         self, background: Callable[[], BackgroundConnection], version: Callable[[], str]

@@ -30,7 +30,7 @@ GRACE_SECONDS = 5.0
 
 
 class Caps:
-    """Enforces `--max-tokens` and `--max-cost` on a turn, and what the run's earlier turns `used`.
+    """Enforces `--max-tokens` and `--max-cost` on a turn, counting what earlier ones `used`.
 
     Hosts report the last request's usage just before they say that the turn is over. So a turn
     that has passed a cap is stopped once it shows more work, or else after a grace.

@@ -110,7 +110,7 @@ def _kill(progress: Progress) -> None:
 
 
 def _expire_leases(change: Change, frozen: Sequence[Lease]) -> None:
-    """Record why, or a process that wakes would take its stopped command for a failed one."""
+    """Mark frozen turns as stopping, or a process that wakes would report a failed command."""
     for run in change.state.runs_in_flight():
         if run.claim in frozen:
             outcome.begin_stopping(change, run, "unknown", "deadline")

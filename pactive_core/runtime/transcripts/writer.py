@@ -31,7 +31,7 @@ _MOST_FILES = 1000
 
 
 class Writer:
-    """Begins with the prompt, once its target runs a command or adds an entry.
+    """Adds a turn's entries, the prompt first, once its target runs a command or adds one.
 
     A transcript is no part of the record, so it is not synced, and a failed write fails no turn.
     """
@@ -92,7 +92,7 @@ class Writer:
             del self._stdout[:size]
 
     def _append(self, entry: Entry) -> None:
-        """Open the file anew each time, since an erasure may have replaced it."""
+        """Write one entry. The file is opened anew, since an erasure may have replaced it."""
         line = files.line_of(self._as_kept(entry))
         with open_private(self._path, "a+b") as file:
             end = file.tell()

@@ -8,7 +8,7 @@ import pytest
 from pactive_core import LedgerUnreachable
 from pactive_core.ledger.opening import open_storage
 from pactive_core.ledger.posix import wait_until
-from pactive_core.ledger.postgres import background, presence
+from pactive_core.ledger.postgres import background, heartbeats
 from support.network import Network
 
 pytestmark = pytest.mark.slow
@@ -78,7 +78,7 @@ def test_watches_workers_and_the_daemon_share_one_session(here, postgres, databa
 
 def test_a_worker_lives_by_its_session_whatever_its_heartbeats(here, away, monkeypatch):
     worker = away.hold_worker("w")
-    monkeypatch.setattr(presence, "GRACE_SECONDS", -60)
+    monkeypatch.setattr(heartbeats, "GRACE_SECONDS", -60)
 
     assert here.live_workers() == {"w"}
     worker.release()
@@ -91,7 +91,7 @@ def test_a_worker_lapses_once_its_session_is_gone_and_returns_by_itself(
     cut_off()
     assert here.live_workers() == {"w"}
 
-    monkeypatch.setattr(presence, "GRACE_SECONDS", -presence.HEARTBEAT_SECONDS)
+    monkeypatch.setattr(heartbeats, "GRACE_SECONDS", -heartbeats.HEARTBEAT_SECONDS)
     assert here.live_workers() == set()
     here.hold_worker("sweeps the dead away").release()
 
@@ -111,7 +111,7 @@ def test_the_time_before_a_restart_does_not_count_against_a_worker(
     postgres.restart(crash=crash)
 
     assert here.live_workers() == {"w"}
-    monkeypatch.setattr(presence, "GRACE_SECONDS", -presence.HEARTBEAT_SECONDS)
+    monkeypatch.setattr(heartbeats, "GRACE_SECONDS", -heartbeats.HEARTBEAT_SECONDS)
     assert here.live_workers() == set()
     worker.release()
 
@@ -127,7 +127,7 @@ def test_the_first_worker_back_from_an_outage_leaves_the_others_time(
         second.cut()
         cut_off()
         assert wait_until(lambda: network.refused, 60)
-        monkeypatch.setattr(presence, "GRACE_SECONDS", -presence.HEARTBEAT_SECONDS)
+        monkeypatch.setattr(heartbeats, "GRACE_SECONDS", -heartbeats.HEARTBEAT_SECONDS)
         monkeypatch.setattr(background, "BACK_FOR_SECONDS", 600)
         network.is_down = False
 
