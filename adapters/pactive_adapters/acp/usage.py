@@ -86,12 +86,15 @@ class UsageReader:
         self._session_id: str | None = None
         self._by_request, self._by_turn, self._by_totals = Meter(), Meter(), Meter()
         self._cost: float | None = None
+        self._lacks_start = False
+        """The totals were not known as the turn began, so their growth holds earlier turns too."""
 
     def start_turn(self, session_id: str, model: str | None, *, is_new: bool) -> None:
         """Count from here on. Earlier messages are history, which may be a person's own."""
         self._session_id, self.model = session_id, model
         if is_new:
             self.totals = Totals()
+        self._lacks_start = self.totals is None
 
     def read(self, line: bytes) -> bool:
         """Read one of the agent's messages. Returns whether it said anything about usage."""
@@ -110,12 +113,14 @@ class UsageReader:
         return True
 
     def meter(self) -> Meter:
-        """What the turn has used so far."""
-        meters = self._by_request, self._by_turn, self._by_totals, self.by_dialect
+        """What the turn has used so far. Totals with no start count only if nothing else does."""
+        meters = [self._by_request, self._by_turn, self.by_dialect]
+        if not (self._lacks_start and any(each.usage() for each in meters)):
+            meters.insert(2, self._by_totals)
         most = max(
             meters, key=lambda each: (each.input_tokens + each.output_tokens, each.cost or 0)
         )
-        if self._cost is None:
+        if self._cost is None or (self._lacks_start and most.cost is not None):
             return most
         return Meter(most.input_tokens, most.output_tokens, round(self._cost, 12))
 
@@ -124,14 +129,14 @@ class UsageReader:
         cost = report.cost.amount if report.cost and report.cost.currency == "USD" else None
         if cost is None and report.cumulative_usage is None:
             return
-        before = self.totals
-        now = msgspec.structs.replace(before or Totals())
+        before = self.totals or Totals()
+        now = msgspec.structs.replace(before)
         if cost is not None:
             now.cost = cost
         if report.cumulative_usage:
             now.input_tokens, now.output_tokens = _split(report.cumulative_usage)
         self.totals = now
-        if before is None or self._session_id is None:
+        if self._session_id is None:
             return
         if cost:
             self._cost = (self._cost or 0) + _growth(before.cost, cost)
