@@ -1,6 +1,7 @@
 """A session that is served by a host's short-lived hook processes, and its monitor."""
 
 from datetime import datetime
+from typing import Any
 
 import msgspec
 
@@ -109,8 +110,9 @@ class SessionMonitor:
         session.see(presence)
 
     def record_usage(
-        self, run_id: str, assistant_id: str, task_id: str | None, used: Usage
+        self, run_id: str, assistant_id: str, task_id: str | None, *, used: Usage
     ) -> None:
         """Count what a run's turn has used, once the run is no longer in flight."""
         ids = {"run_id": run_id, "assistant_id": assistant_id, "task_id": task_id}
-        self._store.change(lambda change: change.record(Late, evidence="usage", usage=used, **ids))
+        fields: dict[str, Any] = {"evidence": "usage", "usage": used, **ids}
+        self._store.change(lambda change: change.record(Late, **fields))

@@ -32,7 +32,7 @@ _DRAFT = r"ledger\.new|artifacts/.*\.new|(.*/)?erase\.new"
 """These are written under the lock, so one that is found under the lock is left from a crash."""
 _NEEDED = (
     r"mark|cleared|env-files|database-url|machine|passfile|last-send|service-[^/]*"
-    r"|(carriers(-\w+)?|identity|timers|workers)/.*"
+    r"|(carriers(-\w+)?|identity|timers|turns|workers)/.*"
 )
 """These hold only ids, numbers, paths and digests, and are needed exactly as they are."""
 
