@@ -14,6 +14,8 @@ from pactive_core.adapter import Refused
 if TYPE_CHECKING:
     from ssl import SSLContext
 
+    from httpx import Response
+
 RETRY_SECONDS = 5
 """The wait after a refusal that will pass, where the service names none."""
 
@@ -47,6 +49,20 @@ def tls() -> "SSLContext":
     import httpx
 
     return httpx.create_ssl_context()
+
+
+def read_file(response: "Response", limit: int) -> bytes:
+    """Read an answer's body, and stop once that is more than `limit` bytes."""
+    status = response.status_code
+    if not response.is_success:
+        fault = ConnectionError if response.is_server_error or status == 429 else Refused
+        raise fault(f"the service did not give the file (HTTP {status})")
+    content = bytearray()
+    for chunk in response.iter_bytes():
+        content += chunk
+        if len(content) > limit:
+            break
+    return bytes(content)
 
 
 def without_secrets(text: str, *secrets: str) -> str:

@@ -5,9 +5,9 @@ from urllib.parse import quote
 
 from msgspec import Struct
 
-from pactive_adapters.channels.network import RETRY_SECONDS
+from pactive_adapters.channels.network import RETRY_SECONDS, read_file
 from pactive_adapters.channels.websocket.documents import Malformed, parse
-from pactive_adapters.channels.websocket.web import Lapsed, TokenApi, read_file, request
+from pactive_adapters.channels.websocket.web import Lapsed, TokenApi, request
 from pactive_core.adapter import LoginRefused, Refused, Upload
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from telegram.error import TelegramError
 from telegram.request import HTTPXRequest
 
 from pactive_adapters.channels.blocking import Connection, Stop, connect, transfer_seconds
-from pactive_adapters.channels.network import RETRY_SECONDS, is_loopback, tls
+from pactive_adapters.channels.network import RETRY_SECONDS, is_loopback, read_file, tls
 from pactive_core.adapter import LoginRefused, Refused, Upload
 
 T = TypeVar("T")
@@ -167,16 +167,9 @@ class Api:
             address = connection.call(lambda bot: bot.get_file(file_id), self.seconds).file_path
         if not address or not address.startswith(self.url):
             raise Refused("Telegram gave no address for the file")
-        content = bytearray()
         stream = httpx.stream("GET", address, timeout=self.seconds, **self._client_settings)
         with _plain_errors(), stream as response:
-            if not response.is_success:
-                raise ConnectionError(f"Telegram answered {response.status_code} for the file")
-            for chunk in response.iter_bytes():
-                content += chunk
-                if len(content) > most:
-                    break
-        return bytes(content)
+            return read_file(response, most)
 
     @property
     def _client_settings(self) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from pactive_adapters.channels.network import (
     RETRY_SECONDS,
     before_posting,
     is_loopback,
+    read_file,
     tls,
     without_secrets,
 )
@@ -53,18 +54,6 @@ def request(method: str, url: str, timeout: float, **parts: Any) -> Iterator["Re
 def download(url: str, timeout: float, limit: int) -> bytes:
     with request("GET", url, timeout, follow_redirects=True) as response:
         return read_file(response, limit)
-
-
-def read_file(response: "Response", limit: int) -> bytes:
-    """Read an answer's body, and stop once that is more than `limit` bytes."""
-    if not response.is_success:
-        raise Refused(f"the service did not give the file (HTTP {response.status_code})")
-    content = bytearray()
-    for chunk in response.iter_bytes():
-        content += chunk
-        if len(content) > limit:
-            break
-    return bytes(content)
 
 
 class Lapsed(Refused):
