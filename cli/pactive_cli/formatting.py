@@ -10,6 +10,7 @@ import msgspec
 from pactive_cli import output
 from pactive_cli.library import library
 from pactive_core.model.events.base import Event
+from pactive_core.model.events.runs import SUCCESSES
 from pactive_core.model.events.tasks import Scheduled
 from pactive_core.model.explain.views import RunView, TaskView
 from pactive_core.model.text.limits import shortened
@@ -122,9 +123,7 @@ def _with_artifacts(run: RunView) -> str:
 
 def exit_with_answer(run: RunView) -> NoReturn:
     """Print the answer of a run that a person waited for, or why it has none."""
-    if output.wants_json():
-        output.answer_json(run)
-    elif run.status == "ok":
+    if not output.printed_json(run) and run.status == "ok":
         output.answer(run.answer or "")
     if run.status is None:
         output.tell(f"{run.id} is {run_result(run)}: {run.detail}")
@@ -133,7 +132,7 @@ def exit_with_answer(run: RunView) -> NoReturn:
         output.tell(f"{run.id} closed as {run_result(run)}{detail}")
     if run.workspace and (summary := run.workspace.summary):
         output.tell(summary)
-    sys.exit(0 if run.status in ("ok", "noop", "ended") else 1)
+    sys.exit(0 if run.status in SUCCESSES else 1)
 
 
 class Dates(zones.Dates):
@@ -153,7 +152,7 @@ class Dates(zones.Dates):
         ahead = (instant - self._now).total_seconds()
         key = (instant.minute, ahead // 30) if abs(ahead) > 60 else instant
         if key not in self._listed:
-            self._listed[key] = self._briefly(instant) if self._is_narrow else self.show(instant)
+            self._listed[key] = (self._narrow if self._is_narrow else self.show)(instant)
         return self._listed[key]
 
     def short(self, instant: datetime | None) -> str:
@@ -166,7 +165,7 @@ class Dates(zones.Dates):
             return f"{local:%a %H:%M}" if days else f"{local:%H:%M}"
         return f"{local:%b} {local.day}" if days < 180 else f"{local:%Y-%m-%d}"
 
-    def _briefly(self, instant: datetime) -> str:
+    def _narrow(self, instant: datetime) -> str:
         local, today = instant.astimezone(self._zone), self._now.astimezone(self._zone).date()
         day = "" if local.date() == today else f"{local:%b} {local.day} "
         ahead = instant - self._now

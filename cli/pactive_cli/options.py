@@ -2,12 +2,16 @@
 
 import sys
 from collections.abc import Callable
+from functools import reduce
+from typing import Any
 
 import click
 
 from pactive_cli import progress
 from pactive_core.errors import InvalidValue
 from pactive_core.model.text.limits import too_long
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 confirm_option = click.option("--confirm", is_flag=True, help="Confirm the change.")
 only_assistant = click.option("--assistant", metavar="NAME", help="Only this assistant.")
@@ -20,7 +24,12 @@ since_option = click.option("--since", metavar="WHEN", help="A duration such as 
 TAKES_TEXT = {"ignore_unknown_options": True}
 
 
-def adapter_options(help: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+def stacked(*decorators: Decorator) -> Decorator:
+    """Return one decorator that does what these do, written one above the other."""
+    return lambda command: reduce(lambda inner, each: each(inner), reversed(decorators), command)
+
+
+def adapter_options(help: str) -> Decorator:
     """Return `--option KEY=VALUE`, which can be repeated, and gives a dict named `options`."""
 
     def as_dict(_context: object, _option: object, pairs: tuple[str, ...]) -> dict[str, str]:

@@ -27,6 +27,12 @@ _NARROWEST = 4
 _NARROWEST_LAST = 12
 _STYLES = {"bold": 1, "dim": 2, "red": 31, "green": 32, "yellow": 33, "cyan": 36}
 
+_USE_THE_FOLDER = (
+    *("schedule", "edit", "plan", "apply", "forecast", "assistant bind", "source add"),
+    *("source edit", "notify set", "fleet up", "ledger copy"),
+)
+"""The commands that read a file in the working folder, or store that folder."""
+
 _wants_json = False
 
 
@@ -293,7 +299,7 @@ def _command_for_a_person(error: ConfirmationRequired, args: list[str]) -> str:
         return command_line(*words)
     # The person's terminal has neither an agent's environment nor its folder.
     before = []
-    if args[:2] in (["assistant", "bind"], ["source", "add"], ["source", "edit"]):
+    if " ".join(args).startswith(_USE_THE_FOLDER):
         before.append(f"cd {shell_word(os.getcwd())} &&")
     if os.environ.get("PACTIVE_STATE_DIR"):
         before.append(f"PACTIVE_STATE_DIR={shell_word(Root().path)}")

@@ -11,7 +11,7 @@ from pactive_core.features.service.api.marker import lost_root
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.endings import Outcome
 from pactive_core.model.events.logins import Deferred
-from pactive_core.model.events.runs import Answered, Claimed, RunEvent
+from pactive_core.model.events.runs import SUCCESSES, Answered, Claimed, RunEvent
 from pactive_core.model.events.waiting import Released, Unreachable
 from pactive_core.model.text.limits import counted
 from pactive_core.model.time.durations import spoken
@@ -70,7 +70,7 @@ def _report_of(event: RunEvent) -> str | None:
     if isinstance(event, Answered) and not event.silent:
         rest = f"… (all of it: pactive runs show {event.run_id})" if event.file else ""
         return f"answered: {event.text}{rest}"
-    if isinstance(event, Outcome) and event.status not in ("ok", "noop", "ended"):
+    if isinstance(event, Outcome) and event.status not in SUCCESSES:
         detail = f": {event.detail}" if event.detail else ""
         return f"{event.status} ({event.reason}){detail}"
     if isinstance(event, Deferred):
@@ -91,7 +91,8 @@ def _sum_up(pactive: Pactive, events: tuple[Event, ...], dry_run: bool) -> None:
         return
     closed = sum(isinstance(event, Outcome) for event in events)
     waiting = len(pactive.runs.list(status="waiting", limit=None))
-    parts = [f"{counted(closed, 'run')} closed" if closed else "Nothing was sent"]
+    did_something = closed or any(isinstance(event, Claimed) for event in events)
+    parts = [f"{counted(closed, 'run')} closed" if did_something else "Nothing was sent"]
     if waiting:
         parts.append(f"{waiting} waiting (pactive runs --status waiting)")
     elif wake := pactive.next_wake():

@@ -1,14 +1,14 @@
 """Makes flags from the table of a task's options, for `schedule`, `edit` and `assistant bind`."""
 
 import shlex
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
 
+from pactive_cli.options import Decorator, stacked
 from pactive_core.model.tasks.options import OPTIONS, Option
 
-_Command = Callable[..., None]
 _METAVARS = {
     "name": "KEY",
     "zone": "ZONE",
@@ -30,22 +30,20 @@ _CLEARABLE = {o.name for o in OPTIONS if o.type not in ("zone", "folder", "file"
 _PLACES = {option.flag: option.name for option in OPTIONS if option.type == "place"}
 
 
-def flags_for(options: Sequence[Option]) -> Callable[[_Command], _Command]:
+def flags_for(options: Sequence[Option]) -> Decorator:
     """Return a decorator that adds a flag for each option. One that is not given is None."""
-
-    def add_flags(command: _Command) -> _Command:
-        for option in reversed(options):
-            command = click.option(
-                f"{option.flag}/--no-{option.flag[2:]}" if option.type == "switch" else option.flag,
-                type=int if option.type == "integer" else None,
-                is_flag=option.type == "place" or None,
-                default=None,
-                metavar=_METAVARS.get(option.type),
-                help=option.help,
-            )(command)
-        return command
-
-    return add_flags
+    flags = (
+        click.option(
+            f"{option.flag}/--no-{option.flag[2:]}" if option.type == "switch" else option.flag,
+            type=int if option.type == "integer" else None,
+            is_flag=option.type == "place" or None,
+            default=None,
+            metavar=_METAVARS.get(option.type),
+            help=option.help,
+        )
+        for option in options
+    )
+    return stacked(*flags)
 
 
 def given_values(options: dict[str, Any]) -> dict[str, Any]:

@@ -104,6 +104,15 @@ def test_what_an_agent_may_not_schedule_a_person_can_for_the_same_assistant(cli,
     assert (task.assistant, task.urgent, task.by_agent) == ("ops", True, False)
 
 
+def test_an_agents_command_means_the_same_files_in_another_folder(cli, ops, paste, tmp_path):
+    (cli.folder / "pactive.toml").write_text("[assistants.declared]\n")
+    done = cli("apply", env=AGENT, code=2)
+
+    paste(done.stderr.splitlines()[-1], cwd=tmp_path / "home")
+
+    assert ops.assistants.get("declared")
+
+
 def in_shell(cli, line):
     env = {**cli.env, "P": PACTIVE}
     return subprocess.run(

@@ -5,6 +5,7 @@ from unicodedata import east_asian_width
 
 import pytest
 
+from pactive_cli import formatting, sending
 from pactive_core import __version__
 
 PLAIN = {"NO_COLOR": "1"}
@@ -33,6 +34,17 @@ def test_a_receipt_and_its_warnings_go_to_stderr(cli):
     assert "nowhere to go" in done.stderr
     assert "nothing has ticked" in done.stderr
     assert "\x1b" not in done.stderr
+
+
+def test_a_tick_does_not_say_that_nothing_was_sent_while_its_turn_goes_on(p, monkeypatch, capsys):
+    monkeypatch.setattr("pactive_cli.library._opened", p)
+    monkeypatch.setattr(formatting, "dates", formatting.dates.__wrapped__)  # Not its cache.
+    p.tasks.schedule("x", "now")
+    p.outbox.take()
+
+    sending._sum_up(p, tuple(p.ledger.events()), dry_run=False)
+
+    assert capsys.readouterr().err.startswith("0 runs closed")
 
 
 def test_a_tick_reports_failures_on_stderr_and_still_exits_0(cli, ops):

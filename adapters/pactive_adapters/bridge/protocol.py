@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from pactive_adapters.service_errors import ServiceError
+from pactive_adapters.service_errors import Reason, ServiceError
 from pactive_core.adapter import Stop
 
 PROTOCOL = "pactive-bridge/1"
@@ -111,7 +111,7 @@ class Used(InSession):
 
 
 class Limited(InSession):
-    reason: Literal["usage-limit", "overloaded", "offline", "login"]
+    reason: Reason
     has_worked: bool = True
     resets_at: _Instant | None = None
     detail: str | None = None

@@ -1,7 +1,6 @@
 """The `assistant` commands."""
 
 import shlex
-from collections.abc import Callable
 from typing import Any
 
 import click
@@ -9,18 +8,20 @@ import click
 from pactive_cli import output
 from pactive_cli.formatting import dates
 from pactive_cli.library import library
-from pactive_cli.options import TakesHostArgs, adapter_options, confirm_option
+from pactive_cli.options import TakesHostArgs, adapter_options, confirm_option, stacked
 from pactive_cli.task_flags import ClearsFlags, flags_for, given_values, is_none, typed_settings
 from pactive_core.model.events.assistants import Binding
 from pactive_core.model.explain.views import AssistantView
 from pactive_core.model.tasks.options import BINDING_SETTINGS
 from pactive_core.model.text.limits import command_line, counted
 
-_TRAITS = (
-    ("--title", "TEXT", "A longer name, for people."),
-    ("--role", "TEXT", "Text that is put before each of its prompts."),
-    ("--scope", "GLOB", "Sessions in these folders belong to it."),
-    ("--metadata", "JSON", "Your own JSON object, which no model is sent."),
+_traits = stacked(
+    click.option("--title", metavar="TEXT", help="A longer name, for people."),
+    click.option("--role", metavar="TEXT", help="Text that is put before each of its prompts."),
+    click.option("--scope", metavar="GLOB", help="Sessions in these folders belong to it."),
+    click.option(
+        "--metadata", metavar="JSON", help="Your own JSON object, which no model is sent."
+    ),
 )
 
 
@@ -34,16 +35,7 @@ def assistant() -> None:
     """
 
 
-def _change(command: Callable[..., None]) -> click.Command:
-    """Make a subcommand that changes the assistant NAME."""
-    return assistant.command()(click.argument("name")(confirm_option(command)))
-
-
-def _traits(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the flags for what describes an assistant."""
-    for flag, metavar, help in reversed(_TRAITS):
-        command = click.option(flag, metavar=metavar, help=help)(command)
-    return command
+_change = stacked(assistant.command(), click.argument("name"), confirm_option)
 
 
 @_change

@@ -108,10 +108,7 @@ def limited(
     view = library().outbox.limited(
         run, reason, has_worked=not no_work, resets_at=resets_at, detail=detail, usage=_read(usage)
     )
-    if view.state == "closed":
-        output.receipt(view, f"{view.id} closed as {formatting.run_result(view)}.")
-    else:
-        output.receipt(view, f"{view.id} waits ({view.reason}): {dates().show(view.retry_at)}.")
+    _report(view, f"waits ({view.reason}): {dates().show(view.retry_at)}")
 
 
 @outbox.command()
@@ -122,11 +119,12 @@ def release(run: str, claim: int | None) -> None:
 
     It is handed out again at once. A run that was handed out more than once needs --claim.
     """
-    view = library().outbox.release(run, claim=claim)
-    if view.state == "closed":
-        output.receipt(view, f"{view.id} closed as {formatting.run_result(view)}.")
-    else:
-        output.receipt(view, f"{view.id} waits in the outbox again.")
+    _report(library().outbox.release(run, claim=claim))
+
+
+def _report(run: RunView, waits: str = "waits in the outbox again") -> None:
+    fate = f"closed as {formatting.run_result(run)}" if run.state == "closed" else waits
+    output.receipt(run, f"{run.id} {fate}.")
 
 
 def _read(usage: str | None) -> dict[str, float | None] | None:
@@ -139,6 +137,6 @@ def _read(usage: str | None) -> dict[str, float | None] | None:
 def _close(call: Callable[..., RunView], run: str, text: str, usage: str | None) -> None:
     numbers = _read(usage)
     closed = call(run, text_or_stdin(text, "answer", OUTPUT_BYTES, "replace"), usage=numbers)
-    output.receipt(closed, f"{closed.id} closed as {formatting.run_result(closed)}.")
+    _report(closed)
     if closed.steps[-1].type == "late":
         output.warn(["the run had already closed, so this is recorded but changes nothing"])

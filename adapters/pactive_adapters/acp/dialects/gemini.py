@@ -10,7 +10,7 @@ from pactive_adapters.acp.saved_chats import bring_geminis
 from pactive_adapters.service_errors import ServiceError
 
 _RETRY = r"(?s)\[Retry (\d+)/\d+\] (.*)\. Retrying in (\d+)s\.\.\.\s*"
-"""The model's own thoughts begin with `**`."""
+"""The thought that tells of a retry. The model's own cannot match, as they begin with `**`."""
 _MOST_ATTEMPTS = 3
 _LONGEST_BACK_OFF_SECONDS = 40
 """A longer wait is one that the service has asked for."""

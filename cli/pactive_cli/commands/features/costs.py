@@ -65,10 +65,8 @@ def usage(since: str) -> None:
     rows = []
     for assistant in found.assistants:
         rows.append(_spent(assistant.assistant, "(all)", assistant))
-        rows += (
-            _spent(assistant.assistant, t.name or t.task_id or "(other)", t)
-            for t in assistant.tasks
-        )
+        for task in assistant.tasks:
+            rows.append(_spent(assistant.assistant, task.name or task.task_id or "(other)", task))
     header = ("ASSISTANT", "TASK", "RUNS", "TOKENS", "COST", "UNREPORTED")
     output.table(list(zip(*rows, strict=True)), header, "Nothing was sent in that time.")
     if found.cost_estimated:
@@ -85,14 +83,8 @@ def _expected(assistant: str, task: str, of: Expected, bound: str = "") -> tuple
 
 
 def _spent(assistant: str, task: str, of: Spent) -> tuple[str, ...]:
-    return (
-        assistant,
-        task,
-        str(of.runs),
-        f"{of.total_tokens:,}",
-        "~" * of.cost_estimated + money(of.cost),
-        str(of.unreported_runs),
-    )
+    cost = "~" * of.cost_estimated + money(of.cost)
+    return assistant, task, str(of.runs), f"{of.total_tokens:,}", cost, str(of.unreported_runs)
 
 
 def _calendar(found: Forecast, zone_name: str) -> str:

@@ -1,14 +1,20 @@
 """The `source` and `inbox` commands."""
 
 import sys
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from pactive_cli import output
 from pactive_cli.library import library
-from pactive_cli.options import TAKES_TEXT, adapter_options, confirm_option, text_or_stdin
+from pactive_cli.options import (
+    TAKES_TEXT,
+    Decorator,
+    adapter_options,
+    confirm_option,
+    stacked,
+    text_or_stdin,
+)
 from pactive_core.errors import EventsRefused
 from pactive_core.model.text.limits import TEXT_BYTES, command_line, counted
 
@@ -17,7 +23,6 @@ if TYPE_CHECKING:
     from pactive_core.features.inbox.api.sources import SourceView
     from pactive_core.features.inbox.events import ChannelSpec
 
-_Command = Callable[..., None]
 _RULES = (
     click.option("--capture", metavar="all|mention", help="Which events to keep."),
     click.option("--route", metavar="direct|decision", help="With decision, --decider is asked."),
@@ -70,15 +75,9 @@ def source() -> None:
     """
 
 
-def _change(*options: Callable[[_Command], _Command]) -> Callable[[_Command], click.Command]:
+def _change(*options: Decorator) -> Decorator:
     """Return a decorator for a subcommand that changes the source NAME."""
-
-    def decorate(command: _Command) -> click.Command:
-        for each in reversed((click.argument("name"), *options, confirm_option)):
-            command = each(command)
-        return source.command()(command)
-
-    return decorate
+    return stacked(source.command(), click.argument("name"), *options, confirm_option)
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
@@ -138,7 +137,7 @@ def pair(name: str, remove: str | None, confirm: bool) -> None:
     pairing = library().sources.pair(name, confirm=confirm)
     output.receipt(pairing, "Within an hour, send this to the bot in a direct chat:")
     if not output.wants_json():
-        click.echo(f"/pair {pairing.code}")
+        output.answer(f"/pair {pairing.code}")
 
 
 @_change(click.argument("room_name", metavar="ROOM"), *_RULES)
@@ -258,9 +257,8 @@ def _heard(each: "SourceView") -> str:
     is_closed = each.only_rooms or (is_chat and not each.senders)
     rooms = ", ".join(each.only_rooms)
     others = (", ".join(each.senders) or "anyone") + (f" in {rooms}" if rooms else "")
-    heard = ["its owners"] * bool(is_closed and (each.paired or each.owner_rooms)) + [
-        others
-    ] * bool(rooms or not is_closed)
+    heard = ["its owners"] if is_closed and (each.paired or each.owner_rooms) else []
+    heard += [others] if rooms or not is_closed else []
     return ", and ".join(heard) or "nobody yet"
 
 
@@ -312,8 +310,7 @@ def put(source: str, text: str | None, **fields: Any) -> None:
             text = text_or_stdin(text, "event's text", TEXT_BYTES)
             taken = library().inbox.put(source, text, **fields)
     except EventsRefused as refusal:
-        if output.wants_json():
-            output.answer_json(refusal.intake)
+        output.printed_json(refusal.intake)
         raise
     parts = [f"{taken.accepted} accepted"]
     parts += [f"{taken.repeated} dropped as repeats"] if taken.repeated else []

@@ -1,14 +1,12 @@
 """The `daemon` and `service` commands, which keep a state root ticking."""
 
-from collections.abc import Callable
-
 import click
 
 from pactive_cli import output
 from pactive_cli.commands.tick import ensure_fleet_option
 from pactive_cli.daemon import run_daemon
 from pactive_cli.library import library
-from pactive_cli.options import confirm_option
+from pactive_cli.options import confirm_option, stacked
 
 
 @click.command()
@@ -33,14 +31,12 @@ def service() -> None:
     """
 
 
-def _kinds(command: Callable[..., None]) -> Callable[..., None]:
-    for kind, help in (
-        ("launchd", "A launch agent that runs the daemon (the default on macOS)."),
-        ("systemd", "A user unit that runs the daemon."),
-        ("cron", "A crontab line that ticks each minute (the default, but on macOS)."),
-    ):
-        command = click.option(f"--{kind}", is_flag=True, help=help)(command)
-    return command
+_KINDS = {
+    "cron": "A crontab line that ticks each minute (the default, but on macOS).",
+    "systemd": "A user unit that runs the daemon.",
+    "launchd": "A launch agent that runs the daemon (the default on macOS).",
+}
+_kinds = stacked(*(click.option(f"--{kind}", is_flag=True, help=_KINDS[kind]) for kind in _KINDS))
 
 
 def _chosen(kinds: dict[str, bool]) -> str | None:
