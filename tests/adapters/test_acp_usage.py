@@ -11,6 +11,7 @@ from support.agents import lift_limits
 from support.slow import slow_after
 from support.turns import end_agents
 
+AGENT = [sys.executable, "-S", acp_agent.__file__, "resume"]
 TOKENS = {"inputTokens": 100, "outputTokens": 10, "totalTokens": 110}
 QUOTA = {"quota": {"token_count": {"input_tokens": 200, "output_tokens": 20}}}
 REQUEST = {"sessionUpdate": "token_usage", "usage": TOKENS, "model": "claude-sonnet-4-5"}
@@ -34,8 +35,7 @@ def total(cost, requests=None, currency="USD"):
 def turn(p, tmp_path):
     """Runs a turn in which the agent sends these updates, and has this in its result."""
     lift_limits(p)
-    agent = [sys.executable, "-S", acp_agent.__file__, "resume"]
-    p.assistants.bind("default", acp=agent, cwd=tmp_path, continue_=True, confirm=True)
+    p.assistants.bind("default", acp=AGENT, cwd=tmp_path, continue_=True, confirm=True)
 
     def run(*updates, result=None, on_opening=(), prompt="answer", reply_to=None):
         script = {"updates": updates, "result": result or {}}
@@ -87,6 +87,25 @@ def test_a_reply_in_the_bindings_conversation_is_charged_to_it_and_not_to_the_ne
     reply, later = turn(total(0.5, 2), reply_to=first), turn(total(0.75, 3))
 
     assert reply.usage == later.usage == Usage(100, 10, 110, 0.25)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("more", "usage"),
+    [
+        ({}, Usage(300, 30, 330, 0.75)),
+        ({"result": {"usage": TOKENS}}, Usage(100, 10, 110, 0.75)),
+        ({"on_opening": [total(0.25, 1)]}, Usage(200, 20, 220, 0.5)),
+    ],
+    ids=["only totals", "also the turn's tokens", "totals as it opens"],
+)
+def test_a_reply_whose_earlier_totals_are_not_known_is_charged_all_of_them(
+    p, tmp_path, turn, more, usage
+):
+    p.assistants.bind("default", acp=AGENT, cwd=tmp_path, confirm=True)
+    first = turn(total(0.25, 1))
+
+    assert turn(total(0.5, 2), total(0.75, 3), reply_to=first, **more).usage == usage
 
 
 @pytest.mark.slow
