@@ -1,6 +1,7 @@
 """Handles each of a host's hook events, as calls on its session."""
 
 import os
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -17,6 +18,7 @@ Reply = dict[str, Any] | None
 
 _TOO_SLOW = "[pactive] The command took too long. Run `pactive doctor` in a terminal."
 _NOT_NOW = "pactive: ignore that notification. Its prompt will come when this turn is over."
+_SAVING_SECONDS = 0.2
 
 
 class _Rebuilding(PactiveError):
@@ -115,9 +117,11 @@ class _Hook:
             return self._run_command(self._command)
         if not self._attended:
             return None
+        if not (is_notification := prompt.startswith("<task-notification>")):
+            files.note_other_turn(self._state_dir, self._pid)
         session = self._open()
         background = self._background(session)
-        if prompt.startswith("<task-notification>"):
+        if is_notification:
             if background:
                 background.note_notification(prompt)
             run_id = wake_up.run_in(prompt)
@@ -169,10 +173,13 @@ class _Hook:
         reply = self._settle_unless_waiting(session, has_monitor)
         timers = [timer.prompt for timer in self._event.session_crons]
         files.remember_timers(self._state_dir, self._pid, timers)
+        if not has_monitor:
+            self._record_usage(session, reply)
         # With no monitor, one prompt follows each of the person's turns.
         if was_persons and not has_monitor and (run := wake_up.take(self._state_dir, session)):
             from pactive_adapters.hooks.display import BELL
 
+            files.note_our_turn(self._state_dir, session, self._event.transcript_path)
             bell = {} if run.may_be_silent else BELL
             return _block(wake_up.text_for(self._state_dir, run.id)) | bell
         return reply
@@ -189,6 +196,8 @@ class _Hook:
                 session.limited(limit)
             session.settled("error", ": ".join(filter(None, (kind, message))))
             wake_up.tidy(self._pactive)
+            if not session.has_monitor:
+                self._record_usage(session)
 
     def on_SessionEnd(self) -> None:
         if session := self._session():
@@ -198,6 +207,7 @@ class _Hook:
             session.close()
             files.remember_timers(self._state_dir, self._pid, [])
             wake_up.tidy(self._pactive)
+            self._record_usage(session)  # The host ends its monitor too.
 
     def reply_to_error(self, error: PactiveError) -> Reply:
         if self._event.hook_event_name == "SessionStart":
@@ -246,6 +256,7 @@ class _Hook:
             return _block(f"[pactive] {run_id} is no longer wanted.")
         try:
             text = wake_up.text_for(self._state_dir, run_id)
+            files.note_our_turn(self._state_dir, session, self._event.transcript_path)
         except OSError as error:
             session.refused(run_id, "unreachable")
             return _block(f"[pactive] {run_id} waits again: {error}")
@@ -283,6 +294,17 @@ class _Hook:
         from pactive_adapters.hooks import display
 
         return display.at_answer(heading, answer, session.id)
+
+    def _record_usage(self, session: HookSession, reply: Reply = None) -> None:
+        """Count a turn of ours that is over. If time runs out, a later hook or monitor does."""
+        if session.claim or not os.path.exists(files.turns_path(self._state_dir, self._pid)):
+            return
+        if reply:
+            self._on_timeout(reply)
+        time.sleep(_SAVING_SECONDS)  # A hook may run before the host has saved the last reply.
+        from pactive_adapters.hooks import usage
+
+        usage.record(self._pactive, self._pid)
 
     def _background(self, session: HookSession) -> Background | None:
         """Return our turn's background work. With no monitor, the turn shows only at its end."""

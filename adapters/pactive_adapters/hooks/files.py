@@ -1,9 +1,16 @@
 """The files in the state root that a host's hooks share, since each hook is a process."""
 
+import fcntl
 import os
-from collections.abc import Sequence
-from contextlib import suppress
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
+from typing import BinaryIO
+
+import msgspec
+
+from pactive_core.adapter import HookSession
 
 _TIMERS = "timers"
 
@@ -14,6 +21,39 @@ def write_private(path: str, data: bytes, *, append: bool = False) -> None:
         os.mkdir(os.path.dirname(path), 0o700)
     with open(path, "ab" if append else "wb", opener=partial(os.open, mode=0o600)) as file:
         file.write(data)
+
+
+@contextmanager
+def locked(path: str) -> Iterator[BinaryIO]:
+    """Open a file under a lock, to add to it, or to read and remove it."""
+    os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+    while True:
+        with open(path, "a+b", opener=partial(os.open, mode=0o600)) as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if os.fstat(file.fileno()).st_nlink:  # The last holder may have removed it.
+                yield file
+                return
+
+
+def turns_path(state_dir: str, pid: int | str) -> str:
+    """The file with the starts of a host's turns, from the first that `usage` has yet to count."""
+    return os.path.join(state_dir, "turns", str(pid))
+
+
+def note_our_turn(state_dir: str, session: HookSession, conversation_file: str | None) -> None:
+    """Note that the turn of the session's run begins, and where in the saved conversation."""
+    if (claim := session.claim) and conversation_file:
+        size = os.path.getsize(conversation_file) if os.path.exists(conversation_file) else 0
+        ids = claim.run_id, claim.assistant_id, claim.task_id
+        with locked(turns_path(state_dir, session.pid)) as file:
+            file.write(b"\n" + msgspec.json.encode([time.time(), ids, conversation_file, size]))
+
+
+def note_other_turn(state_dir: str, pid: int) -> None:
+    """Note that what follows is not ours. It takes no lock, for which a person would wait."""
+    if os.path.exists(path := turns_path(state_dir, pid)):
+        with suppress(OSError):
+            write_private(path, b"\n[%f]" % time.time(), append=True)
 
 
 def remember_timers(state_dir: str, pid: int, prompts: Sequence[str]) -> None:

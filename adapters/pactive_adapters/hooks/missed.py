@@ -4,16 +4,13 @@ It was being rebuilt, or its database was lost. They wait in a file, without any
 No prompt is taken until they are in the ledger.
 """
 
-import fcntl
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
-from typing import BinaryIO, Literal
+from contextlib import suppress
+from typing import Literal
 
 import msgspec
 
-from pactive_adapters.hooks import wake_up
+from pactive_adapters.hooks import files, wake_up
 from pactive_adapters.hooks.background import Background
 from pactive_core import LedgerError, Pactive, PactiveError
 from pactive_core.adapter import HookSession, started_at
@@ -31,7 +28,7 @@ KINDS: dict[str, Kind] = {
 
 def note(state_dir: str, pid: int, kind: Kind, session_id: str, cwd: str) -> None:
     """Keep an event of the host's process `pid`, for `record`."""
-    with _locked(_path(state_dir, pid)) as file:
+    with files.locked(_path(state_dir, pid)) as file:
         file.write(b"\n" + msgspec.json.encode([started_at(pid), kind, session_id, cwd]))
 
 
@@ -43,7 +40,7 @@ def record(pactive: Pactive, pid: int, host: str) -> None:
     """Record the waiting events in their order."""
     if not any_wait(pactive.state_dir, pid):
         return
-    with _locked(path := _path(pactive.state_dir, pid)) as file:
+    with files.locked(path := _path(pactive.state_dir, pid)) as file:
         file.seek(0)
         for line in file.read().splitlines():
             with suppress(msgspec.DecodeError):  # A full disk may have torn the line.
@@ -98,14 +95,3 @@ def _tell(session: HookSession, kind: Kind) -> None:
 
 def _path(state_dir: str, pid: int) -> str:
     return os.path.join(state_dir, "missed", str(pid))
-
-
-@contextmanager
-def _locked(path: str) -> Iterator[BinaryIO]:
-    os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
-    while True:
-        with open(path, "a+b", opener=partial(os.open, mode=0o600)) as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            if os.fstat(file.fileno()).st_nlink:  # The last holder may have removed it.
-                yield file
-                return

@@ -163,7 +163,11 @@ SENTENCES: dict[str, Callable[[Any], str]] = {
     "answered": _answered,
     "turnEnded": lambda step: "The turn ended, on a host that shows no answer",
     "outcome": _closed,
-    "late": lambda step: f"Word came after the run had closed ({step.evidence})",
+    "late": lambda step: (
+        "The turn's usage was counted"
+        if step.evidence == "usage"
+        else f"Word came after the run had closed ({step.evidence})"
+    ),
     "worktreeClosed": _worktree_closed,
 }
 """Each gives a sentence without its full stop."""

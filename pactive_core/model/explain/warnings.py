@@ -105,21 +105,16 @@ def tick_silence(destination: Destination, now: datetime, ticks: LastTicks) -> s
 
 def about_budget(state: State, assistant: Assistant) -> Iterator[str]:
     """Yield each destination that reports too little for the assistant's budget to hold."""
-    target, sessions = assistant.target, state.sessions.values()
+    target = assistant.target
     for key, what in (config.TOKEN_LIMIT, "usage"), (config.COST_LIMIT, "cost"):
         if not key.of(state, assistant):
             continue
         hides = assistant.target_hides_cost if what == "cost" else assistant.target_hides_usage
-        silent = [f"{target.adapter} target"] if target and hides else []
-        silent += {
-            f"{session.host} session"
-            for session in sessions
-            if session.assistant_id == assistant.id and not session.reports_usage
-        }
+        which = f"{target.adapter} target" if target and hides else None
         last = assistant.spent[-1] if assistant.spent else None
-        if what == "cost" and not silent and last and last[1] and not last[2]:
-            silent = ["last run"]
-        for which in silent:
+        if what == "cost" and not which and last and last[1] and not last[2]:
+            which = "last run"
+        if which:
             yield f"the {which} of {assistant.name} reports no {what}, so {key.name} cannot hold it"
 
 

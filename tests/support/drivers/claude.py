@@ -46,8 +46,9 @@ def tool_results(model, marker):
 
 
 def history(root, run):
-    """The run's events from its first hand-over on."""
-    types = [event["type"] for event in events(root) if event.get("runId") == run.id]
+    """The run's events from its first hand-over on, but for its usage, which comes later."""
+    steps = [event for event in events(root) if event.get("runId") == run.id]
+    types = [step["type"] for step in steps if step.get("evidence") != "usage"]
     return types[types.index("claimed") :]
 
 
