@@ -84,7 +84,7 @@ class HookSession(Session):
         """Open this session, and close the last one: a host's process has one at a time."""
         earlier = [each for each in change.state.sessions.values() if each.holder == self.holder]
         change.close_sessions(filter(change.state.machines.is_ours, earlier), "closed")
-        return self._record_opening(change, self.holder, reports_usage=False)
+        return self._record_opening(change, self.holder)
 
 
 class SessionMonitor:

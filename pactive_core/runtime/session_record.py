@@ -66,7 +66,7 @@ class SessionRecord:
 
     def _open(self, change: Change) -> SessionState:
         name = random_text(10)
-        session = self._record_opening(change, name, reports_usage=True)
+        session = self._record_opening(change, name)
         self._release_holder()
         with self._store.writing():
             self._holder = self._store.liveness.hold(("session", name))
@@ -74,7 +74,7 @@ class SessionRecord:
         self._note_presence()
         return session
 
-    def _record_opening(self, change: Change, holder: str, *, reports_usage: bool) -> SessionState:
+    def _record_opening(self, change: Change, holder: str) -> SessionState:
         return sessions.open_session(
             change,
             session_id=self.id,
@@ -82,7 +82,6 @@ class SessionRecord:
             folder=self._folder,
             holder=holder,
             assistant=self._assistant,
-            reports_usage=reports_usage,
             pane=self._pane,
             repository=_repository_of(self._folder),
             host_pid=self._host_pid,

@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 import msgspec
 import psutil
 
-from pactive_adapters.hooks import missed, wake_up
+from pactive_adapters.hooks import missed, usage, wake_up
 from pactive_adapters.hooks.background import Background, unfinished
 from pactive_adapters.hooks.variants import VARIANTS, Variant
 from pactive_core import Pactive, PactiveError
@@ -59,9 +59,10 @@ class Monitor:
             except (PactiveError, OSError):  # The hooks tell the person, and this tries again.
                 pause = _POLL_SECONDS
             watch.wait(pause)
-        with suppress(PactiveError):
+        with suppress(PactiveError, OSError):
             self._pactive.sessions.close_finished()
             wake_up.tidy(self._pactive)
+            usage.record(self._pactive, self._pid)
 
     def _step(self) -> float:
         if not self._pactive.prepare(wait=False):
@@ -74,6 +75,8 @@ class Monitor:
         presence = self._presence(status)
         self._monitor.show(session, presence)
         self._end_unreported_turn(session, status)
+        if not session.claim and status not in ("busy", "waiting"):
+            usage.record(self._pactive, self._pid)  # First, so that a spent budget holds a run.
         if delivery := wake_up.take(self._state_dir, session):
             if missed.any_wait(self._state_dir, self._pid):  # A hook came while `take` waited.
                 session.refused(delivery.id)

@@ -43,7 +43,6 @@ class SessionState(Struct, array_like=True, gc=False):
     used: int
     """The `seq` at which a person last opened it or prompted in it."""
     active_at: datetime
-    reports_usage: bool
     pane: str | None
     epoch: int = 0
     in_turn: bool = False
@@ -83,6 +82,7 @@ class SessionOpened(SessionEvent, frozen=True, kw_only=True):
     folder: str
     holder: str
     reports_usage: bool = True
+    """Only older ledgers have it."""
     pane: str | None = None
     repository: str | None = None
     machine_id: str | None = None
@@ -98,7 +98,6 @@ class SessionOpened(SessionEvent, frozen=True, kw_only=True):
             self.holder,
             self.seq,
             self.at,
-            self.reports_usage,
             self.pane,
             run_id=next((c.run_id for c in claims if c.session_id == self.session_id), None),
             repository=self.repository,
