@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable
-from typing import NamedTuple
 
 import pactive_core
 from pactive_core import PactiveError, adapter
@@ -12,26 +11,18 @@ DENIED = "The person said no to this call. Do not try to do the same in another 
 UNANSWERED = "It had no approval for that; its steps show whether a request lapsed"
 
 
-class Refusal(NamedTuple):
-    message: str
-
-    @property
-    def is_persons(self) -> bool:
-        return self.message == DENIED
-
-
-def ask(tool: str, given: object, is_wanted: Callable[[], bool]) -> Refusal | None:
-    """Return None if the person approved this one call. Anything else refuses it."""
+def ask(tool: str, given: object, is_wanted: Callable[[], bool]) -> str | None:
+    """Return None if the person approved this one call, and else the refusal for the model."""
     run_id = os.environ.get("PACTIVE_RUN_ID") or adapter.UNKNOWN_RUN
     try:
         approvals = pactive_core.Pactive().as_agent(run_id=run_id).approvals
         request = approvals.ask(tool, given, is_wanted=is_wanted)
     except PactiveError as error:
-        return Refusal(f"The person could not be asked: {error}")
+        return f"The person could not be asked: {error}"
     if request.state == "approved":
         return None
     silence = f"Nobody answered request {request.id} in time, so this call is refused."
-    return Refusal(DENIED if request.state == "denied" else silence)
+    return DENIED if request.state == "denied" else silence
 
 
 def denied_note(tool: str) -> str:

@@ -80,7 +80,7 @@ class TurnReader(Turn, ABC, Generic[E]):
         """What a person should know of the turn, however it ends. It goes into the detail."""
         self.entries: list[Entry] = []
         self.windows: list[WindowUsed] = []
-        """Both are passed on, and emptied, after each event."""
+        """This and `entries` are passed on, and emptied, after each event."""
         self.steers = Steers()
         self._event_type = event_type
 

@@ -8,9 +8,9 @@ GAP = " [pactive left out a part of this] "
 
 _CHUNK_BYTES = 256 * 1024
 _START_BYTES = 512 * 1024
-"""More than a transcript keeps of most texts."""
+"""How much of a long string's start is kept: more than a transcript keeps of most texts."""
 _END_BYTES = 16 * 1024
-"""A command's errors come last."""
+"""How much of its end is kept, since a command's errors come last."""
 _SHORT_BYTES = 256
 _MOST_BYTES = 1536 * 1024
 

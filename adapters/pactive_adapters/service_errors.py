@@ -14,7 +14,7 @@ Reason = Literal["usage-limit", "overloaded", "offline", "login"]
 
 _MOST_ATTEMPTS = 6
 LONGEST_WAIT = timedelta(seconds=10)
-"""A host may retry within these bounds. Pi's defaults and DSH's take about 15 seconds in all."""
+"""The bounds within which a host may retry. Pi's defaults and DSH's take about 15 s in all."""
 
 _BY_STATUS: dict[int, Reason] = {401: "login", 402: "usage-limit", 429: "usage-limit"}
 _BY_CODE: dict[str, Reason] = {

@@ -13,6 +13,7 @@ from pactive_adapters.acp.calls import Calls, CallUpdate
 from pactive_adapters.acp.dialects.plain import Dialect
 from pactive_adapters.acp.protocol import Request, Update
 from pactive_adapters.acp.usage import UsageReader
+from pactive_adapters.approvals import DENIED
 from pactive_adapters.service_errors import ServiceError
 from pactive_core.adapter import Entry, mended_json
 
@@ -98,8 +99,8 @@ class Listener:
         chosen = by_kind.get("allow_once")
         if refused := await permissions.decide(self._request, call, can_allow=bool(chosen)):
             (refusal, note), chosen = refused, by_kind.get("reject_once")
-            title, result = self._calls.refuse(tool_call.tool_call_id, refusal.message)
-            denied = refusal.is_persons
+            title, result = self._calls.refuse(tool_call.tool_call_id, refusal)
+            denied = refusal == DENIED
             emit(Update(refused=None if denied else title, denied=denied, note=note, entry=result))
         if chosen is None:
             return schema.RequestPermissionResponse(

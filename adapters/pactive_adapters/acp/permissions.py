@@ -7,16 +7,15 @@ from pathlib import Path
 from pactive_adapters import approvals
 from pactive_adapters.acp.calls import Call
 from pactive_adapters.acp.protocol import Request
-from pactive_adapters.approvals import Refusal
 
 _HOW_TO_ALLOW = (
     "To allow all that it asks for, bind with `--access write` or `--option permissions=allow`"
 )
 _NO_SINGLE_GRANT = "The agent offered no way to allow it just once"
-_NO_PERMISSION = Refusal("It was given no permission.")
+_NO_PERMISSION = "It was given no permission."
 
 
-async def decide(request: Request, call: Call, *, can_allow: bool) -> tuple[Refusal, str] | None:
+async def decide(request: Request, call: Call, *, can_allow: bool) -> tuple[str, str] | None:
     """Return None to allow the call, and otherwise its refusal with a note for the person."""
     if request.withhold_tools:
         return _NO_PERMISSION, ""
@@ -35,7 +34,8 @@ async def decide(request: Request, call: Call, *, can_allow: bool) -> tuple[Refu
         is_over.set()  # If the agent has gone, so has its request.
     if refusal is None:
         return None
-    return refusal, approvals.denied_note(tool) if refusal.is_persons else approvals.UNANSWERED
+    is_denied = refusal == approvals.DENIED
+    return refusal, approvals.denied_note(tool) if is_denied else approvals.UNANSWERED
 
 
 def _reads_attachments(request: Request, call: Call) -> bool:

@@ -30,7 +30,7 @@ class _Preset(AcpTarget, HeadlessTarget):
     acp_args: tuple[str, ...] = ("--acp",)
     access_args: ClassVar[Mapping[str | None, tuple[str, ...]]] = {}
     kept_options: tuple[str, ...] = ()
-    """Those of a binding's arguments that a turn without tools keeps, since they give it none."""
+    """The binding's options that a turn without tools keeps, since they give it no tool."""
     has_model_argument = True
     model_options = _MODEL_OPTIONS
     own_options: tuple[str, ...] = ("--resume", "-r", "--session-id", "--worktree")

@@ -39,7 +39,7 @@ class AcpTarget(EventTarget):
         return None
 
     def credentials(self, binding: Binding) -> list[str]:
-        """An agent may keep its login anywhere, so all that starts it counts, but its folder."""
+        """Return the command, home and keys, since an unknown agent may keep its login anywhere."""
         assert binding.command
         env = environment(binding.command)
         return [*binding.command.argv, env.get("HOME", ""), *keys_in(env)]

@@ -47,7 +47,7 @@ class DshTarget(HeadlessTarget):
         return None
 
     def can_withhold_tools(self, binding: Binding) -> bool:
-        """A patch of the binding's comes after pactive's, and could switch its plugin off."""
+        """Say no if a `--patch` of the binding, which comes last, names pactive's own rows."""
         assert binding.command
         return not any(
             _OUR_ROWS.search(content_of(each) or b"") for each in _patches(binding.command)

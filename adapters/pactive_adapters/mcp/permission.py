@@ -30,5 +30,5 @@ def answer(arguments: object, is_wanted: Callable[[], bool]) -> str:
             if not (refusal := approvals.ask(tool, given, is_wanted)):
                 return json.dumps({"behavior": "allow", "updatedInput": given})
         case _:
-            refusal = approvals.Refusal("A request needs a tool's name and its input.")
-    return json.dumps({"behavior": "deny", "message": refusal.message})
+            refusal = "A request needs a tool's name and its input."
+    return json.dumps({"behavior": "deny", "message": refusal})

@@ -13,7 +13,7 @@ _RETRY = r"(?s)\[Retry (\d+)/\d+\] (.*)\. Retrying in (\d+)s\.\.\.\s*"
 """The thought that tells of a retry. The model's own cannot match, as they begin with `**`."""
 _MOST_ATTEMPTS = 3
 _LONGEST_BACK_OFF_SECONDS = 40
-"""A longer wait is one that the service has asked for."""
+"""Its own longest wait between attempts. A longer one is the service's demand."""
 
 
 class GeminiDialect(Dialect):

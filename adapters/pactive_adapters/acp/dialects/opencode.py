@@ -36,7 +36,7 @@ _OUR_TOOLS = {f"pactive_{tool.name}": "allow" for tool in TOOLS}
 _SWITCHES = ("OPENCODE_PURE", "OPENCODE_DISABLE_PROJECT_CONFIG", "OPENCODE_DISABLE_CLAUDE_CODE")
 _MOST_ATTEMPTS = 4
 _LONGEST_BACK_OFF_SECONDS = 15
-"""Within those attempts, a longer wait is one that the service has asked for."""
+"""Its own longest wait within those attempts. A longer one is the service's demand."""
 
 
 class _Cache(Struct):
@@ -208,7 +208,7 @@ def _read_events(events: HTTPResponse, take: Callable[[_Properties], None]) -> N
 
 
 def _note_retry(status: _Status, listener: Listener) -> None:
-    """It retries only what may pass, and gives the error's words but not its status."""
+    """Tell the listener of a retry. OpenCode retries only passing faults, and gives no status."""
     wait_ms = status.next - time.time() * 1000
     told = wait_ms if wait_ms > _LONGEST_BACK_OFF_SECONDS * 1000 else None
     error = ServiceError(status.message, provider_retry_after_ms=told)
