@@ -108,6 +108,31 @@ def write_synced(path: str, blocks: Iterable[bytes]) -> None:
             raise
 
 
+def replace_file(path: str, content: bytes) -> None:
+    """Write a file durably and at one stroke, so that a reader sees the old one or the new."""
+    os.replace(_draft_beside(path, content), path)
+    sync_folder(os.path.dirname(path))
+
+
+def create_once(path: str, content: bytes) -> None:
+    """Write a file as `replace_file` does, unless it exists. Of those who race, the first wins."""
+    draft, folder = _draft_beside(path, content), os.path.dirname(path)
+    try:
+        with suppress(FileExistsError):
+            os.link(draft, path)
+    finally:
+        os.unlink(draft)
+    sync_folder(folder)
+    sync_folder(os.path.dirname(folder))
+
+
+def _draft_beside(path: str, content: bytes) -> str:
+    folder = os.path.dirname(path)
+    write_synced(draft := os.path.join(folder, f"{os.urandom(5).hex()}.new"), [content])
+    give_to_owner_of(folder, draft)
+    return draft
+
+
 def give_to_owner_of(model: str, path: str) -> None:
     """Under sudo, give a new file the owner of `model`, who could otherwise not use it."""
     if os.geteuid() == 0 and os.path.exists(model):

@@ -190,11 +190,9 @@ class FileStorage(LocalLocks, Storage):
 
     def save_file(self, name: str, content: bytes) -> None:
         self.require_present()
-        folder = os.path.dirname(name)
-        draft = os.path.join(folder, f"{os.urandom(5).hex()}.new")
-        posix.write_durably(self.root, draft, content)
-        os.replace(self.root.file(draft), self.root.file(name))
-        posix.sync_folder(self.root.file(folder))
+        self.root.folder(os.path.dirname(name))
+        posix.replace_file(self.root.file(name), content)
+        posix.sync_folder(self.root.path)
 
     def save_answer(self, name: str, content: bytes) -> None:
         """Write in place, which spares a sync: the name is new, and no event has it yet."""

@@ -87,9 +87,7 @@ class References(Struct, frozen=True):
         for at in (at for at, character in enumerate(path) if character == "/"):
             owner, name = find_assistant(self.state, path[:at], self.reach), path[at + 1 :].strip()
             if owner and self.reach.reads(owner.id):
-                past = self.history.find(Scheduled, Scheduled.key(name))
-                own = (each.task_id for each in past if each.assistant_id == owner.id)
-                ended = (each for each in own if each not in self.state.tasks)
+                ended = self._ended_tasks(owner.id, name)
                 if task_id := owner.task_ids.get(name) or next(ended, None):
                     yield task_id, f"of {owner.name}"
 
@@ -101,10 +99,13 @@ class References(Struct, frozen=True):
         """Return the last run of an ended task whose name a live one has taken."""
         if not ((task := self.state.tasks.get(task_id)) and task.spec.name):
             return None
-        past = self.history.find(Scheduled, Scheduled.key(task.spec.name))
-        own = (each.task_id for each in past if each.assistant_id == task.assistant_id)
-        ended = (each for each in own if each not in self.state.tasks)
+        ended = self._ended_tasks(task.assistant_id, task.spec.name)
         return next(filter(None, (self._newest_run([each]) for each in ended)), None)
+
+    def _ended_tasks(self, assistant_id: str, name: str) -> Iterator[str]:
+        past = self.history.find(Scheduled, Scheduled.key(name))
+        own = (each.task_id for each in past if each.assistant_id == assistant_id)
+        return (each for each in own if each not in self.state.tasks)
 
     def _sees_task(self, event: Scheduled) -> bool:
         is_readable = self.reach.reads(event.assistant_id)

@@ -1,6 +1,5 @@
 """Reads and writes the small files of a local folder, each at one stroke."""
 
-import os
 from contextlib import suppress
 from typing import TypeVar
 
@@ -22,27 +21,4 @@ def read(path: str, kind: type[T]) -> T | None:
 
 
 def write(path: str, record: object) -> None:
-    replace(path, json.encode(record).decode())
-
-
-def replace(path: str, line: str) -> None:
-    os.replace(_draft(path, line), path)
-    posix.sync_folder(os.path.dirname(path))
-
-
-def create(path: str, line: str) -> None:
-    """Write the file unless it exists. Of several processes that try at once, the first wins."""
-    draft, folder = _draft(path, line), os.path.dirname(path)
-    with suppress(FileExistsError):
-        os.link(draft, path)
-    os.unlink(draft)
-    posix.sync_folder(folder)
-    posix.sync_folder(os.path.dirname(folder))
-
-
-def _draft(beside: str, line: str) -> str:
-    folder = os.path.dirname(beside)
-    path = os.path.join(folder, f"{os.urandom(5).hex()}.new")
-    posix.write_synced(path, [f"{line}\n".encode()])
-    posix.give_to_owner_of(folder, path)
-    return path
+    posix.replace_file(path, json.encode(record) + b"\n")

@@ -9,6 +9,7 @@ import shutil
 from contextlib import closing, suppress
 
 from pactive_core.errors import LedgerError, LedgerUnreachable
+from pactive_core.ledger import posix
 from pactive_core.ledger.postgres import local_files
 from pactive_core.ledger.postgres.address import Address
 from pactive_core.ledger.postgres.connection import Connection, Location
@@ -34,7 +35,7 @@ def set_up(base: Root, address: Address) -> Root:
     if root.database() != address.url:
         for folder in (os.path.dirname(parent), parent, root.path):
             os.makedirs(folder, mode=0o700, exist_ok=True)
-        local_files.replace(root.database_file, address.url)
+        posix.replace_file(root.database_file, f"{address.url}\n".encode())
     return root
 
 
@@ -56,7 +57,7 @@ def usual_passfile(root: Root) -> str:
     """Return this home's passfile. A child or a service with another home gets the first one's."""
     own, noted = os.path.expanduser("~/.pgpass"), root.file(_PASSFILE)
     if not os.path.exists(noted):
-        local_files.replace(noted, own)
+        posix.replace_file(noted, f"{own}\n".encode())
     if os.path.exists(own):
         return own
     with open(noted, encoding="utf-8", errors="replace") as file:

@@ -72,7 +72,7 @@ class MachineId:
                 with suppress(FileNotFoundError):  # Another process has just done so.
                     os.rename(path, self._path)
                 break
-        local_files.create(self._path, json.encode(new).decode())
+        posix.create_once(self._path, json.encode(new) + b"\n")
         return local_files.read(self._path, _Host) or new
 
     def _hosts(self) -> dict[str, _Host]:
@@ -85,7 +85,7 @@ def _name_and_birth(root: Root) -> tuple[str, int]:
     """Return the host's name, and a number that no copy of the folder has."""
     name = socket.gethostname()
     if not os.path.exists(seed := root.file(_SEED)):
-        local_files.create(seed, name)
+        posix.create_once(seed, f"{name}\n".encode())
     if sys.platform == "darwin":  # A Mac takes its name from the network that it is on.
         name = _text_of(seed)
     return name, posix.birth_time(seed) or os.stat(seed).st_ino

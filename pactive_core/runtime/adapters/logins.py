@@ -1,10 +1,10 @@
 """Turns a target's credentials into the id of its login."""
 
 import os
-from contextlib import suppress
 
+from pactive_core.ledger import posix
 from pactive_core.ledger.reader import random_text
-from pactive_core.ledger.root import Root, open_private, write_all
+from pactive_core.ledger.root import Root
 from pactive_core.model.events.assistants import Binding
 from pactive_core.runtime.adapters.target import Target
 
@@ -31,20 +31,8 @@ def _key(root: Root, may_write: bool) -> bytes | None:
     path = root.file(KEY_FILE)
     try:
         if may_write and not os.path.exists(path):
-            _create(path)
+            posix.create_once(path, random_text(32).encode())
         with open(path, "rb") as file:
             return file.read()
     except OSError:
         return None
-
-
-def _create(path: str) -> None:
-    """Make the key whole or not at all. Of processes that race, the first wins."""
-    draft = f"{path}.{random_text(8)}"
-    try:
-        with open_private(draft, "xb") as file, suppress(FileExistsError):
-            write_all(file, random_text(32).encode())
-            os.fsync(file.fileno())
-            os.link(draft, path)
-    finally:
-        os.unlink(draft)

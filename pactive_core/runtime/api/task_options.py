@@ -5,11 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from pactive_core.runtime.api.arguments import (
-    Command,
-    Path,
-    SettingOptions,
-)
+from pactive_core.runtime.api.arguments import Command, Path, SettingOptions
 
 if TYPE_CHECKING:
     from pactive_core.model.time.durations import Duration

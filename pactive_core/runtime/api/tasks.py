@@ -12,11 +12,7 @@ from pactive_core.model.access import permissions, projects
 from pactive_core.model.access.reach import EVERYTHING
 from pactive_core.model.explain.views import RunView, TaskView, task_view
 from pactive_core.model.lookup import readable_filter, task_named
-from pactive_core.runtime.api.arguments import (
-    AssistantRef,
-    TaskRef,
-    id_of,
-)
+from pactive_core.runtime.api.arguments import AssistantRef, TaskRef, id_of
 from pactive_core.runtime.api.task_options import TaskOptions
 from pactive_core.runtime.context import Api
 

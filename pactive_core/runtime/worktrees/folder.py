@@ -138,10 +138,7 @@ class Folder:
 
     def save(self, notes: WorktreeNotes) -> None:
         """Replace the notes. Only the standard JSON can hold a file name that is not UTF-8."""
-        draft = f"{self._notes_file}.new"
-        posix.write_synced(draft, [json.dumps(msgspec.to_builtins(notes)).encode()])
-        os.replace(draft, self._notes_file)
-        posix.sync_folder(self.git_dir)
+        posix.replace_file(self._notes_file, json.dumps(msgspec.to_builtins(notes)).encode())
 
     @contextmanager
     def _list_of_worktrees(self) -> Iterator[None]:
