@@ -79,6 +79,7 @@ def share_simulated(p, **options):
 
 HOURLY, SLOW = {"when": "every 1h"}, {"when": "every 6h"}
 CASES = {
+    "a skipped hour": (SPRING, [{"when": "30 2,8,14,20 * * *", "tz": BERLIN}], {}),
     "a queue at a limit": (WINTER, [{"when": "every 3h"}] * 4, {"globalGuard.hourlyLimit": 1}),
     "a one-off": (WINTER, [HOURLY, {"when": "5d"}], {}),
     "a task's end": (WINTER, [HOURLY, {**HOURLY, "until": "123h"}], {}),
@@ -87,7 +88,6 @@ CASES = {
     "a follower": (WINTER, [HOURLY, {"when": "after t0"}], {"globalGuard.hourlyLimit": 2}),
     "a weekend": (WINTER, [{"when": "0 * * * 1-5"}], {}),
     "some hours": (WINTER, [{"when": "0 2-22 * * *"}], {}),
-    "a skipped hour": (SPRING, [{"when": "30 2,8,14,20 * * *", "tz": BERLIN}], {}),
     "a repeated hour": (AUTUMN, [{"when": "30 */2 * * *", "tz": BERLIN}], {}),
     "quiet hours": (SPRING, [HOURLY], {"timezone": BERLIN, "policy.quietHours": "01:00-07:00"}),
     "a budget": (WINTER, [HOURLY], {"policy.dailyTokenLimit": 1500}),
