@@ -249,3 +249,13 @@ def test_an_answer_with_no_usage_of_its_own_has_what_was_noted(root, clock, own,
 
     _, _, run = ticked(root, clock, reply)
     assert (run.status, run.usage.total_tokens) == ("ok", counted)
+
+
+@pytest.mark.parametrize("malformed", ["yes", Answer(5), Answer("yes", {"tokens": 1})])
+def test_a_malformed_receipt_does_not_drop_what_was_noted(root, clock, malformed):
+    def reply(handover):
+        handover.note_usage(Meter(input_tokens=100))
+        return [malformed]
+
+    _, _, run = ticked(root, clock, reply)
+    assert (run.reason, run.usage.total_tokens) == ("adapter-error", 100)

@@ -21,7 +21,7 @@ from pactive_core.ledger.store import Commit, Store
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.runs import Claimed, LimitReason, Refusal, RunEvent
-from pactive_core.model.events.usage import checked_usage
+from pactive_core.model.events.usage import Usage, checked_usage
 from pactive_core.model.explain.steps import usage_in
 from pactive_core.model.runs import receipts
 from pactive_core.model.runs.receipts import (
@@ -50,11 +50,18 @@ _TEXT_FIELDS = ("text", "reason", "detail", "memo", "pane_id", "conversation")
 
 
 def commit_receipts(
-    context: Context, commit: Commit, claim: Claimed, given: Sequence[Receipt], polled: bool = False
+    context: Context,
+    commit: Commit,
+    claim: Claimed,
+    given: Sequence[Receipt],
+    *,
+    polled: bool = False,
+    noted: Callable[[], Usage | None] = lambda: None,
 ) -> None:
     """Check a target's receipts and write them, waiting for the lock or for space if need be.
 
-    A lost database is the caller's to wait for, since a turn must go on meanwhile.
+    A lost database is the caller's to wait for, since a turn must go on meanwhile. A malformed
+    receipt ends the turn, with the usage that was `noted`.
     """
     store = context.store
 
@@ -71,7 +78,7 @@ def commit_receipts(
         with_retries(lambda: commit(decide))
     except InvalidValue as error:
         shown = store.secrets.mask()(repr(given))
-        batch = [Ended("unknown", "adapter-error", f"{shown:.2000}: {error}")]
+        batch = [Ended("unknown", "adapter-error", f"{shown:.2000}: {error}", noted())]
         with_retries(lambda: commit(decide))
 
 

@@ -145,8 +145,9 @@ class TurnReports:
             outcome.begin_stopping(change, run, *stop)
 
     def _record(self, commit: Commit, claim: Claimed, batch: Sequence[Receipt]) -> None:
+        noted = partial(orphans.noted_usage, self._store, claim)
         try:
-            commit_receipts(self._context, commit, claim, batch)
+            commit_receipts(self._context, commit, claim, batch, noted=noted)
         except LedgerError:
             for answer in batch:
                 if isinstance(answer, Answer):
