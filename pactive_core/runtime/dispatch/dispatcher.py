@@ -267,8 +267,8 @@ class Dispatcher:
         def decide(change: Change) -> list[Claimed]:
             stopping = []
             for run in change.state.runs_in_flight():
-                if run.claim in claims and run.custody == "process" and not run.stopping:
-                    outcome.begin_stopping(change, run, "interrupted")
+                if run.claim in claims and run.custody == "process":
+                    outcome.begin_stopping(change, run, "interrupted")  # Unless its job just has.
                     stopping.append(run.claim)
             return stopping
 

@@ -7,8 +7,10 @@ from contextlib import closing
 
 import pytest
 
-from pactive_core import Pactive
+from pactive_core import Pactive, Receipt
 from pactive_core.ledger import posix
+from pactive_core.runtime.dispatch.delivery import DeliveryJob
+from support.daemons import start_daemon_fixture  # noqa: F401
 from support.ledger import PATIENCE, events, wait_for
 from support.turns import HANGS, RECORDS, alive, bind_shell, lines, started
 
@@ -132,3 +134,25 @@ def test_cancelling_a_run_does_not_need_its_frozen_sender(p, cli, root, tmp_path
 
     assert p.runs.cancel(run_id).status == "cancelled"
     wait_for(lambda: not alive(agents))
+
+
+@pytest.mark.slow
+def test_a_daemon_ends_a_command_whose_turn_was_first_to_record_the_stop(
+    p, root, tmp_path, start_daemon, monkeypatch
+):
+    stop = DeliveryJob.stop
+
+    def stop_as_a_receipt_comes(job):
+        stop(job)
+        job._report([Receipt(memo="a conversation")])
+
+    monkeypatch.setattr(DeliveryJob, "stop", stop_as_a_receipt_comes)
+    monkeypatch.setattr("pactive_core.runtime.daemon.STOP_SECONDS", 0)
+    bind_shell(p, tmp_path, HANGS)
+    p.tasks.schedule("first", "now")
+    daemon, agents = start_daemon(p), started(tmp_path)
+    try:
+        daemon.stop()
+        assert (alive(agents), p.runs.get("last").status) == ([], "interrupted")
+    finally:
+        p.tick()
