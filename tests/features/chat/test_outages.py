@@ -12,6 +12,37 @@ from support.ledger import events, wait_for
 from support.secrets import TOKEN
 
 pytestmark = pytest.mark.slow
+STEADY = "pactive_core.features.inbox.jobs.channel._STEADY_SECONDS"
+
+
+@pytest.fixture(autouse=True)
+def steady_at_once(monkeypatch):
+    monkeypatch.setattr(STEADY, 0)
+
+
+@pytest.fixture
+def reconnect(set_up, service, start_daemon, monkeypatch):
+    """The library, its clock, and a function that starts the daemon anew and gives its receiver."""
+    receivers, daemons, listen = [], [], InMemory.listen
+    monkeypatch.setattr(InMemory, "keeps_seconds", 0)
+    monkeypatch.setattr(InMemory, "listen", lambda c, r: (receivers.append(r), listen(c, r)))
+    p = set_up(clock := ManualClock("2027-01-04T22:00:00Z"))
+    p.sources.edit("phone", owner_rooms=["owner"], confirm=True)
+
+    def after(away):
+        if daemons:
+            daemons[-1].stop()
+        clock.advance(away)
+        daemons.append(start_daemon(p))
+        wait_for(lambda: service.connections == len(daemons))
+        return receivers[-1]
+
+    after("1s")
+    return p, clock, after
+
+
+def gaps_told(root):
+    return sum("may have missed" in each.get("text", "") for each in events(root, "replyOwed"))
 
 
 @pytest.mark.parametrize(
@@ -52,6 +83,38 @@ def test_a_connection_that_keeps_breaking_floods_no_room(p, service, start_daemo
     service.say("/tasks")
     service.heard("has 0 tasks")
     assert str(service.texts()).count("may have missed") == 1
+
+
+def test_a_daemon_that_keeps_restarting_floods_no_room(reconnect, root):
+    for _ in range(3):
+        reconnect[2]("10s")
+    assert gaps_told(root) == 1
+
+
+def test_a_machine_that_wakes_for_a_moment_tells_nobody(reconnect, root, monkeypatch):
+    monkeypatch.setattr(STEADY, 3600)
+    receiver = reconnect[2]("1h")
+    assert gaps_told(root) == 0
+    monkeypatch.setattr(STEADY, 0)
+    receiver.connected()
+    assert gaps_told(root) == 1
+
+
+@pytest.mark.parametrize("hold", ["quiet hours", "a pause"])
+def test_a_gap_is_told_once_the_assistant_may_speak(reconnect, root, hold):
+    p, clock, after = reconnect
+    if hold == "a pause":
+        p.assistants.pause("ops")
+    else:
+        p.config.set("timezone", "UTC", confirm=True)
+        p.config.set("policy.quietHours", "23:00-07:00", confirm=True)
+    receiver = after("5h")
+    assert gaps_told(root) == 0
+    clock.advance("5h")
+    if hold == "a pause":
+        p.assistants.resume("ops")
+    receiver.connected()
+    assert gaps_told(root) == 1
 
 
 def test_a_channel_that_stays_down_has_an_alert_and_an_all_clear(

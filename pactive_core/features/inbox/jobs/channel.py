@@ -16,6 +16,7 @@ from pactive_core.features.inbox.jobs.poster import Poster
 from pactive_core.features.inbox.rules import owners
 from pactive_core.features.inbox.rules.intake import source_named
 from pactive_core.model.change import Change
+from pactive_core.model.runs import guards
 from pactive_core.model.state import State
 from pactive_core.runtime.adapters.channel import Channel, Fate, Message, Refused
 from pactive_core.runtime.adapters.targets import FAULTS
@@ -24,6 +25,8 @@ _LAST_POST_SECONDS = 10
 """How long a post that is under way has to end, before its connection is closed under it."""
 _SILENT_SECONDS = 120
 """A connection that has not shown for this long that it works has had a gap, as in a sleep."""
+_STEADY_SECONDS = 60
+"""How long a connection lasts before a gap is told. A sleeping laptop often wakes for a moment."""
 _BETWEEN_GAPS_SECONDS = 600
 """The wait before the owners are told of another gap, so that a bad line floods no room."""
 
@@ -36,7 +39,6 @@ class ChannelJob(Connection):
     _poster: Poster | None = None
     _was_cut = True
     """Whether the connection has ended since the last look for a gap."""
-    _gap_told_at = -inf
 
     def stop(self) -> None:
         if not self.stopping.is_set():
@@ -77,17 +79,37 @@ class ChannelJob(Connection):
 
     def _look_for_gap(self, keeps_seconds: float) -> None:
         """Tell the owners if the service was last heard from longer ago than it keeps messages."""
-        store, stamp = self._store, f"connected-{short_id(self.source_id, 'connected')}"
-        now, last = store.now().timestamp(), store.root.stamp(stamp)
+        now, last = self._store.now().timestamp(), self._store.root.stamp(self._stamp("connected"))
         if last and now - last > max(keeps_seconds, 0 if self._was_cut else _SILENT_SECONDS):
-            if time.monotonic() - self._gap_told_at < _BETWEEN_GAPS_SECONDS:
+            if not self._may_tell_of_gap():
                 return  # The stamp stays, so this gap is told later.
             since, source_id = datetime.fromtimestamp(last, UTC), self.source_id
-            store.change(lambda c: owners.tell_of_gap(c, source_named(c.state, source_id), since))
-            self._gap_told_at = time.monotonic()
+            self._store.change(
+                lambda c: owners.tell_of_gap(c, source_named(c.state, source_id), since)
+            )
+            self._touch("gap-told", now)
         self._was_cut = False
+        self._touch("connected", now)
+
+    def _may_tell_of_gap(self) -> bool:
+        """Return whether it is a good time, since nobody has asked for this post."""
+        if time.monotonic() - self._up_since < _STEADY_SECONDS:
+            return False
+        told_at = self._store.root.stamp(self._stamp("gap-told")) or -inf
+        with self._store.read() as (state, now):
+            spec = source_named(state, self.source_id).spec
+            assistant = state.assistants.get(spec.assistant_id or "")
+            if assistant is None or abs(now.timestamp() - told_at) < _BETWEEN_GAPS_SECONDS:
+                return False
+            given = guards.GuardInput(state, assistant, now)
+            return not (guards.paused(given) or guards.quiet_hours(given))
+
+    def _stamp(self, of: str) -> str:
+        return f"{of}-{short_id(self.source_id, of)}"
+
+    def _touch(self, of: str, now: float) -> None:
         with suppress(OSError):  # At worst, a gap is told that was none.
-            store.root.touch_stamp(now, stamp)
+            self._store.root.touch_stamp(now, self._stamp(of))
 
     def _cursor_in(self, state: State) -> str | None:
         saved = source_named(state, self.source_id).cursor
