@@ -11,7 +11,6 @@ from pactive_core.model.events.provenance import (
 from pactive_core.model.events.runs import Refusal, RunEvent
 from pactive_core.model.events.tasks import Checks, Seen
 from pactive_core.model.records import Instant
-from pactive_core.model.runs.finished import says_no
 
 if TYPE_CHECKING:
     from pactive_core.model.state import State
@@ -112,13 +111,14 @@ class Checked(RunEvent, frozen=True, kw_only=True):
     stderr: str = ""
     difference: str = ""
     """How the output of `--on-change` differs from what its task's last success saw."""
+    crashed: bool = False
 
     @property
     def found_nothing(self) -> bool:
         """Whether a check or `--on-change` says that the run has nothing to do."""
         if self.test == "on-change":
             return self.exit_code == 0 and not self.difference
-        return self.test == "check" and says_no(self.exit_code, self.stderr)
+        return self.test == "check" and self.exit_code == 1 and not self.crashed
 
     def apply(self, state: "State") -> None:
         run = state.runs[self.run_id]

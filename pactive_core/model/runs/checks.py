@@ -13,7 +13,7 @@ from pactive_core.model.events.waiting import Checked, Unreserved
 from pactive_core.model.indexes.flights import Flights
 from pactive_core.model.machines import runs_here
 from pactive_core.model.runs import outcome
-from pactive_core.model.runs.finished import Finished, says_no
+from pactive_core.model.runs.finished import Finished
 from pactive_core.model.state import State
 from pactive_core.model.worktrees import folders
 
@@ -43,7 +43,7 @@ class Results(Struct, frozen=True):
             code = result.exit_code
             if test == "done" and code is not None:
                 return None if code else ("noop", "already-done", None)
-            if test == "check" and says_no(code, _stderr(result)):
+            if test == "check" and code == 1 and not result.has_crashed:
                 return "noop", "nothing-to-do", None
             if code != 0:
                 return "failed", *ending_of(test, result)
@@ -156,7 +156,7 @@ def _record(
     change: Change, run: Run, test: str, result: Finished, passed: bool, **kept: str
 ) -> None:
     fields = {"exit_code": result.exit_code, "stderr": _stderr(result), **kept}
-    change.step(run, Checked, test=test, passed=passed, **fields)
+    change.step(run, Checked, test=test, passed=passed, crashed=result.has_crashed, **fields)
 
 
 def _stderr(result: Finished) -> str:

@@ -6,8 +6,6 @@ from typing import Literal
 from msgspec import Struct
 
 Cut = Literal["not-started", "timeout", "output-limit", "lingered"]
-# How Python and Node end their stderr at an uncaught error. A failed `assert` is a meant no.
-_CRASH = r'(?m)^( *File ".*", line \d+.*\n( .*\n)*(?!AssertionError)\S.*|Node\.js v[\d.]+)\Z'
 
 
 class Finished(Struct, frozen=True):
@@ -35,7 +33,12 @@ class Finished(Struct, frozen=True):
         """Whether it did not start, or itself reported a failure. Else it may have acted."""
         return self.cut == "not-started" or (self.exit_code or 0) > 0
 
-
-def says_no(exit_code: int | None, stderr: str) -> bool:
-    """Return whether a check exited 1 on purpose. An interpreter also exits 1 when it crashes."""
-    return exit_code == 1 and not (stderr and re.search(_CRASH, stderr))
+    @property
+    def has_crashed(self) -> bool:
+        """Whether Python or Node exited 1 of an uncaught error. A failed `assert` is a meant no."""
+        if self.exit_code != 1:
+            return False
+        _, *frames = re.split(r'(?m)^[ |]+File ".*", line \d+.*', self.stderr)
+        if frames:
+            return not re.match(r"(\n .*)*\nAssertionError\b", frames[-1])
+        return bool(re.search(r"(?m)^Node\.js v[\d.]+\s*\Z", self.stderr))

@@ -42,6 +42,11 @@ def test_racing_ticks_run_each_test_once_and_send_one_notice(live, cli, root, tm
     [
         ("import missing_module", "check-error"),
         ("if:", "check-error"),
+        ("raise ImportError('it is broken.\\n\\nInstall it again.')", "check-error"),
+        ("raise ValueError('long ' * 500)", "check-error"),
+        ("raise ExceptionGroup('two', [OSError(), OSError()])", "check-error"),
+        ("assert 0, 'all\\ngreen'", "nothing-to-do"),
+        ("try: 1 / 0\nexcept Exception: assert 0", "nothing-to-do"),
         ("assert 0, 'all green'", "nothing-to-do"),
         ("raise SystemExit('all green')", "nothing-to-do"),
     ],
