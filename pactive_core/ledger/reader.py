@@ -269,13 +269,13 @@ class Reader:
         if (steps := [*machines.erasures]) == self._erasures_seen or not machines.reader_id:
             return
         if cache.readers_may_save(self.root) and erasures.unfollowed(self.root, machines):
-            if not (lock := self.storage.try_lock()):
-                return
-            with lock:
-                projection.catch_up()  # The erasure may have ended only now.
-                self._introduce(projection.state.machines)
-                self._update_local_folder(projection.state)
-        self._erasures_seen = steps
+            if lock := self.storage.try_lock():
+                with lock:
+                    projection.catch_up()  # The erasure may have ended only now.
+                    self._introduce(projection.state.machines)
+                    self._update_local_folder(projection.state)
+        else:
+            self._erasures_seen = steps
 
     def _raise_if_damaged(self) -> None:
         """Raise for the first bad line. Reading checks only types, so a bad value shows in use."""

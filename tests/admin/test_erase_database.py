@@ -1,10 +1,12 @@
 """Artifacts and `ledger erase` with two machines on one database."""
 
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
 from pactive_core import NotFound, Pactive
+from pactive_core.admin.erase.files import Files
 from support.agents import lift_limits
 from support.histories import holding
 from support.ledger import wait_for
@@ -163,6 +165,15 @@ def test_a_read_waits_for_no_writer_and_the_next_follows(machines, far_runs):
     assert far_runs[1] in transcripts_of(server)
     wait_for(lambda: not server.runs.report(far_runs[1], transcript=True).transcript)
     assert not holding(Path(server.state_dir), SECRET)
+
+
+def test_a_read_tries_again_if_it_could_not_follow(machines, far_runs, monkeypatch):
+    laptop, server = machines
+    laptop.ledger.erase(text=SECRET, confirm=True)
+    with monkeypatch.context() as patch:
+        patch.setattr(Files, "erase", Mock(side_effect=OSError("too many open files")))
+        wait_for(lambda: (server.tasks.list(), Files.erase.called)[1])
+    wait_for(lambda: (server.tasks.list(), far_runs[1] not in transcripts_of(server))[1])
 
 
 def test_a_machine_follows_each_erasure_that_it_has_missed(machines, far_runs):

@@ -83,6 +83,14 @@ def test_a_turn_that_was_stopped_fails_for_that_and_its_usage_counts(server, lap
     assert (run.status, run.reason, run.usage.total_tokens) == ("failed", "budget", 7)
 
 
+def test_an_erasure_reaches_a_report_and_the_rest_is_recorded(server, laptop, killed_tick):
+    killed_tick(f"{RECORDS}; {UNTIL_GO}; printf 'It is hushed%s.' -up")
+    server.p.ledger.erase(text="hushed-up", confirm=True)
+    assert not holding(Path(server.p.state_dir), "hushed-up")
+    server.p.tick()
+    assert "It is [erased]" in laptop.p.runs.get("last").answer
+
+
 def test_a_damaged_report_leaves_its_run_unknown(server, laptop, killed_tick):
     killed_tick(f"{RECORDS}; {UNTIL_GO}")
     [path] = kept(server)
