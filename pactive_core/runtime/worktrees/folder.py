@@ -116,11 +116,15 @@ class Folder:
         A test that mends files, as a formatter does, would pass again with nothing to commit.
         """
         untracked, edited = untracked_in(self.git), self._edited()
+        folders = {Path(top) for top, _, _ in os.walk(self.path)}
         result = test()
         made = untracked_in(self.git) - untracked
         for path in made:
             with suppress(OSError):  # It may be a nested repository, or a container's own file.
                 Path(self.path, path).unlink()
+        around = {Path(self.path, folder) for path in made for folder in Path(path).parents}
+        for folder in around - folders:  # Left half empty, it would pass for built.
+            shutil.rmtree(folder, ignore_errors=True)
         if listing := "\0".join(self._edited() - edited):
             git = self.git.at(self.path, GIT_LITERAL_PATHSPECS="1")
             paths = "--pathspec-from-file=-", "--pathspec-file-nul"

@@ -50,5 +50,7 @@ def _editable_installs(program_folders: Iterable[str]) -> Iterator[str]:
                     yield from os.fsdecode(file.read_bytes()).splitlines()
                 # For a flat layout, setuptools writes a module that maps each package to its path.
                 for file in sorted(site.glob("__editable__*.py")):
-                    mapped = re.findall("': '(/[^']*)'", os.fsdecode(file.read_bytes()))
-                    yield from map(os.path.dirname, mapped)
+                    mapped = re.findall(r"'([\w.]+)': '(/[^']*)'", os.fsdecode(file.read_bytes()))
+                    for name, path in mapped:
+                        if path.endswith(inner := f"/{name.replace('.', '/')}"):
+                            yield path.removesuffix(inner)

@@ -51,3 +51,17 @@ def test_an_editable_install_imports_the_worktrees_code(
     assert work("touch asked", done=done).status == "ok"
     run = work("touch asked; echo 'works = False' > src/thing.py", done=done)
     assert (run.status, run.reason) == ("failed", "not-done")
+
+
+def test_an_editable_package_inside_a_namespace_is_found_by_its_whole_name(
+    work, repo, tmp_path, monkeypatch
+):
+    commit(repo, "company/json.py", "works = True\n")
+    venv.create(environment := tmp_path / ".venv", symlinks=True)
+    site = environment / "lib/python{}.{}/site-packages".format(*sys.version_info)
+    mapping = {"company.json": f"{repo}/company/json"}
+    (site / "__editable___company_finder.py").write_text(f"MAPPING = {mapping}\n")
+    put_on_path(monkeypatch, environment / "bin")
+
+    done = "[ -e asked ] && python -P -c 'import company.json; from json import loads'"
+    assert work("touch asked", done=done).status == "ok"

@@ -61,3 +61,14 @@ def test_a_worktree_is_as_sparse_as_the_checkout_that_it_comes_from(work, repo, 
     git(repo, "worktree", "add", "-q", linked := tmp_path / "linked")
     git(repo, "sparse-checkout", "set", "other")
     assert changed(repo, work("echo fixed > part", linked / "src")) == ["src/part"]
+
+
+def test_a_folder_that_the_first_done_test_made_is_not_left_half_emptied(work):
+    build = "[ -d build ] || { mkdir -p build/empty; touch build/tool; }"
+    run = work(FIX, done=f"{build}; [ -e build/tool ] && grep -q fixed code")
+    assert run.status == "ok"
+
+
+def test_a_folder_that_set_up_made_outlasts_the_first_done_test(work):
+    run = work(FIX, setup="mkdir out", done="touch out/log && grep -q fixed code")
+    assert run.status == "ok"
