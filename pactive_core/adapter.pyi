@@ -36,6 +36,7 @@ from pactive_core.runtime.adapters.transcript import Entry as Entry
 from pactive_core.runtime.agent_variables import own_root as own_root
 from pactive_core.runtime.hook_session import HookSession as HookSession
 from pactive_core.runtime.hook_session import SessionMonitor as SessionMonitor
+from pactive_core.runtime.installation import keep_code as keep_code
 from pactive_core.runtime.process.child_environment import child_environment as child_environment
 from pactive_core.runtime.process.lines import LineSplitter as LineSplitter
 from pactive_core.runtime.process.runner import OUTPUT_BYTES as OUTPUT_BYTES

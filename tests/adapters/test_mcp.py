@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import shutil
 import tomllib
 from contextlib import ExitStack
 from pathlib import Path
@@ -14,6 +15,7 @@ from mcp import Client, StdioServerParameters
 from mcp_types.version import KNOWN_PROTOCOL_VERSIONS, MODERN_PROTOCOL_VERSIONS
 from packaging.requirements import Requirement
 
+import pactive_core
 from pactive_adapters import extras
 from pactive_core import Pactive
 from pactive_core.ledger.files.file_storage import FileStorage
@@ -239,3 +241,15 @@ def test_the_line_names_what_the_extra_requires(monkeypatch):
 
     [named] = shlex.split(extras.lack_of("acp").partition("pip install ")[2])
     assert Requirement(named) == Requirement(requirement)
+
+
+@pytest.mark.slow
+def test_it_goes_on_with_its_own_code_after_an_upgrade(p, connect, tmp_path):
+    core = tmp_path / "site/pactive_core"
+    shutil.copytree(Path(pactive_core.__file__).parent, core)
+    server = connect(PYTHONPATH=str(core.parent))
+    for _ in range(2):  # The second is answered once the server is done with the first.
+        server.tools()
+    shutil.rmtree(core)
+    server.call("schedule", prompt="x", when="1h")
+    assert len(p.tasks.list()) == 1

@@ -14,7 +14,7 @@ from typing import Any
 
 from pactive_adapters.mcp import permission
 from pactive_adapters.mcp.caller import Caller
-from pactive_core import __version__
+from pactive_core import __version__, adapter
 from pactive_core.adapter import TOOLS, mended_json
 
 Id = int | str
@@ -91,6 +91,7 @@ class _Server:
             case "tools/list", _:
                 tools = _listed() + [permission.LISTED] * self._asks
                 self._reply(id, version, tools=tools, **(_FRESH if version else {}))
+                adapter.keep_code()  # Only now, since the host waits for the list.
             case "tools/call", {"name": str(name)}:
                 self._awaited.add(id)
                 call = id, version, name, params.get("arguments")
