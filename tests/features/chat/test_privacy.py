@@ -3,6 +3,7 @@
 import pytest
 
 from pactive_core import Answer
+from pactive_core.adapter import Refused
 from support.ledger import events, wait_for
 
 pytestmark = pytest.mark.slow
@@ -39,3 +40,12 @@ def test_an_answer_that_was_asked_for_in_private_waits_too(p, service, agent, st
 def test_a_chat_that_its_owner_has_left_to_someone_else_is_not_private(p, service, root):
     service.say("hello", "guest", "owner", is_direct=True)
     assert [each["isDirect"] for each in events(root, "roomSeen")] == [False]
+
+
+def test_an_answer_that_is_erased_while_it_waits_is_no_fault_of_the_channel(p, service, root):
+    service.faults = [Refused("429", retry_after=600)]
+    service.say("My word is hushed-up")
+    wait_for(lambda: [each for each in events(root, "replied") if each.get("retry")])
+    p.ledger.erase(text="hushed-up", confirm=True)
+    assert events(root, "replied")[-1]["detail"] == "its text was erased"
+    assert "reply-failing" not in [each.reason for each in p.status().findings]

@@ -12,6 +12,8 @@ ReplyStatus = Literal["sent", "failed", "unknown"]
 ReplyKind = Literal["answer", "notice", "status"]
 """A turn's answer for its own room; a task's answer or an alert; or a word of pactive's own."""
 
+TEXT_ERASED = "its text was erased"
+"""The detail of a reply that an erasure has ended, which is no fault of its source."""
 POSTS_LOOKED_AT = 1000
 """How far back in a room a reply finds the post that it answers."""
 
@@ -131,7 +133,8 @@ class Replied(ReplyEvent, frozen=True, kw_only=True):
 
     def apply(self, state: State) -> None:
         source = sources_of(state)[self.source_id]
-        reply, source.reply_fault = source.replies[self.key], self.detail
+        reply = source.replies[self.key]
+        source.reply_fault = None if self.detail == TEXT_ERASED else self.detail
         reply.sending = False
         if self.retry:
             reply.failures, reply.failed_at = reply.failures + 1, self.at
