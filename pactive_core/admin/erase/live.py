@@ -7,6 +7,7 @@ from pactive_core.admin.erase.erasers import Eraser
 from pactive_core.features.approvals.events import requests_of
 from pactive_core.features.approvals.rules import requests
 from pactive_core.features.inbox.events import CommandBegun, Decided, sources_of
+from pactive_core.features.inbox.events.replies import TEXT_ERASED
 from pactive_core.features.inbox.rules import replies
 from pactive_core.features.manifest.events import manifests_of
 from pactive_core.features.memory.events import MemoryForgotten, memories_of
@@ -22,8 +23,6 @@ from pactive_core.model.events.waiting import Appended, Checked
 from pactive_core.model.records import ERASED, View
 from pactive_core.model.runs import outcome
 from pactive_core.model.runs.obsolete import obsolete_reason
-
-_DETAIL = "its text was erased"
 
 
 class Stopped(View, frozen=True):
@@ -133,7 +132,7 @@ class Stopper:
             raised, run_id = notice.raised, notice.raised.answer_of
             if self._changes(raised) or (run_id and self._changes_answer(run_id)):
                 maybe_sent = notice.sending or notice.may_be_posted
-                notices.give_up(self._change, raised, _DETAIL, maybe_sent=maybe_sent)
+                notices.give_up(self._change, raised, TEXT_ERASED, maybe_sent=maybe_sent)
                 yield f"notice {raised.notice_id}"
 
     def _drop_replies_and_events(self) -> Iterator[str]:
@@ -141,7 +140,7 @@ class Stopper:
             for key, reply in list(source.replies.items()):
                 run_id = reply.owed.answer_of
                 if self._changes(reply.owed) or (run_id and self._changes_answer(run_id)):
-                    replies.give_up(self._change, reply, _DETAIL)
+                    replies.give_up(self._change, reply, TEXT_ERASED)
                     yield f"reply of {key}"
             for event_id, command in source.commands.items():
                 if self._changes(command.received) and not command.has_begun:
