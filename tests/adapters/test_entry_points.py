@@ -1,6 +1,7 @@
 """A new host needs no change to the core."""
 
 from importlib import metadata
+from zipfile import ZipFile
 
 import pytest
 
@@ -75,3 +76,11 @@ def test_entry_points_are_read_as_importlib_reads_them(tmp_path, monkeypatch):
     assert len(odd) == 2
     for each in odd:
         assert entry_points.load(Root(tmp_path), "odd.group", each.name) is each.load()
+
+
+def test_an_adapter_in_an_archive_is_found(tmp_path, monkeypatch):
+    with ZipFile(wheel := tmp_path / "odd.whl", "w") as archive:
+        archive.writestr("odd-1.dist-info/METADATA", "Name: odd\nVersion: 1\n")
+        archive.writestr("odd-1.dist-info/entry_points.txt", "[odd.group]\none = builtins:len\n")
+    monkeypatch.syspath_prepend(wheel)
+    assert entry_points.load(Root(tmp_path), "odd.group", "one") is len

@@ -39,6 +39,10 @@ def _scan(group: str) -> dict[str, str]:
 
     `importlib.metadata` does the same, but would add 3 MiB to a daemon or a bridge for good.
     """
+    if any(os.path.isfile(path) or str(path).endswith(".egg") for path in sys.path):
+        from importlib.metadata import entry_points  # It also reads archives and eggs.
+
+        return {each.name: f"{each.module}:{each.attr}" for each in entry_points(group=group)}
     from glob import escape, glob
 
     found: dict[str, str] = {}
