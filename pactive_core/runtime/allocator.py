@@ -18,8 +18,11 @@ def use_one_heap() -> None:
 
 
 def give_back() -> None:
-    """Return the heap's free pages, such as those of SQLite's cache after a step of the index."""
-    if libc := _glibc():
+    """Return the heap's free pages, such as those of SQLite's cache after a step of the index.
+
+    This follows only `use_one_heap`. Another program's heap may be large, and slow to go through.
+    """
+    if _glibc.cache_info().currsize and (libc := _glibc()):
         libc.malloc_trim(0)
 
 
