@@ -12,8 +12,6 @@ from importlib.util import find_spec, spec_from_file_location
 from types import ModuleType
 from typing import NamedTuple
 
-from pactive_core.runtime.process.child_environment import child_environment
-
 _OWN_PACKAGES = ("pactive_core", "pactive_adapters", "pactive_cli")
 # uv and pipx also replace the dependencies, and recording a turn may be the first to need these.
 _LATE_DEPENDENCIES = ("cronsim", "dotenv")
@@ -101,6 +99,8 @@ def keep_code() -> Installation:
 def why_it_cannot_start(check: Sequence[str] = ()) -> str | None:
     """Try what is installed now in a new process, and then the command `check`, if any."""
     import subprocess
+
+    from pactive_core.runtime.process.child_environment import child_environment
 
     env = child_environment()
     for argv in filter(None, ([sys.executable, "-P", "-c", _TRIAL], check)):
