@@ -51,6 +51,8 @@ def changes_in(git: Git) -> Changes:
             found.repositories[path] = f"{entry[:2]} {_own_work(git, path)}"
         elif is_ignored:
             _add_ignored(git, entry[3:], found)
+        elif entry.startswith("D "):  # If the file is still there and not ignored, `??` follows.
+            found.files[path] = ""
         elif not (entry.startswith("??") and is_mount_point(os.path.join(git.cwd, path))):
             found.files[path] = _digest(os.path.join(git.cwd, path))
     for entry in git.fields("ls-files", "--stage", "-v"):
@@ -74,7 +76,7 @@ def _add_ignored(git: Git, path: str, found: Changes) -> None:
     has_files = not path.endswith("/")
     for folder, subfolders, files in os.walk(os.path.join(git.cwd, path)) if not has_files else ():
         has_files = has_files or bool(files)
-        if ".git" in subfolders and os.path.exists(os.path.join(folder, ".git", "HEAD")):
+        if (".git" in subfolders or ".git" in files) and _is_repository(git, folder):
             has_files, subfolders[:] = True, []
             if work := _own_work(git, nested := os.path.relpath(folder, git.cwd)):
                 found.repositories[nested] = work
@@ -124,8 +126,13 @@ def is_mount_point(path: str) -> bool:
 
 
 def _is_repository(git: Git, path: str) -> bool:
+    """Return whether its `.git` is a git folder, or names one as a worktree's does."""
     folder = os.path.join(git.cwd, path)
-    return not os.path.islink(folder) and os.path.lexists(os.path.join(folder, ".git"))
+    if os.path.isfile(place := os.path.join(folder, ".git")):
+        with open(place, "rb") as file:
+            named = os.fsdecode(file.readline()).removeprefix("gitdir: ").strip()
+        place = os.path.join(folder, named)
+    return not os.path.islink(folder) and os.path.lexists(os.path.join(place, "HEAD"))
 
 
 def _own_work(git: Git, path: str) -> str:

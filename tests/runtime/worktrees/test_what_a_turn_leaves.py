@@ -73,10 +73,16 @@ def test_a_secret_in_the_agents_own_commit_is_told_of_even_if_it_took_it_out(wor
 @slow
 def test_ignored_files_go_and_the_run_names_those_that_the_turn_made(work, repo, home):
     script = "echo 'out*' > .gitignore; mkdir out; touch out/a out.kept; git add -f out.kept"
-    run = work(f"{script}; chmod 500 out; mkdir -p out.empty/too")
+    run = work(f"{script}; touch out/.git; chmod 500 out; mkdir -p out.empty/too")
     assert files_on(repo, run) - {"code", "src/part"} == {".gitignore", "out.kept"}
     assert run.workspace.detail == "Ignored files went with the worktree: out/."
     assert worktrees_in(home) == []
+
+
+@slow
+def test_a_file_that_the_turn_stops_tracking_leaves_the_branch_if_it_is_ignored(work, repo):
+    run = work("git rm -rq --cached code src; echo src/ > .gitignore")
+    assert files_on(repo, run) == {".gitignore", "code"}
 
 
 @slow
@@ -102,6 +108,7 @@ def test_a_stash_outlasts_the_worktree_and_is_named(work, repo):
                 (LOCK_THE_BRANCH, "could not be committed"),
                 ("rm .git; git init -q", "it has become a repository of its own"),
                 ("rm -r $(git rev-parse --git-dir)", "git no longer knows it"),
+                ("echo in/ > .gitignore; git worktree add -q in/own", "repository changed: in/own"),
                 ("echo inner > .gitignore; git init -q inner", "a nested repository changed"),
             ]
         ),
