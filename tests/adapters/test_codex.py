@@ -243,3 +243,31 @@ def test_a_call_takes_back_the_answer_and_the_end_of_an_earlier_one_does_not():
     assert receipt(*said, begins, ends, ended()).reason == "empty"
     assert receipt(*said, refused, ended()).reason == "empty"
     assert receipt(begins, *said, ends, ended()).text == "said"
+
+
+@pytest.mark.parametrize(
+    ("cause", "reason"),
+    [
+        ("stream closed before response.completed", "offline"),
+        ("error sending request", "offline"),
+        ("idle timeout waiting for SSE", "offline"),
+        ("An error occurred while processing your request.", "overloaded"),
+        ("The tool's schema is invalid", "model-error"),
+    ],
+)
+def test_a_stream_that_breaks_until_codex_gives_up_makes_the_run_wait(cause, reason):
+    message = f"stream disconnected before completion: {cause}"
+
+    assert read(retry(None, message)).limit is None
+    assert receipt(ended("failed", {"message": message})).reason == reason
+
+
+def test_an_answer_in_several_messages_is_whole():
+    def said(text, phase="final_answer"):
+        return item("agentMessage", text=text, phase=phase)
+
+    parts = *said("a remark", "commentary"), *said("one"), *item("reasoning"), *said("two")
+
+    assert receipt(*parts, ended()).text == "one\n\ntwo"
+    assert receipt(*parts, *item("hookPrompt"), *said("anew"), ended()).text == "anew"
+    assert receipt(*parts, *item("commandExecution"), *said("anew"), ended()).text == "anew"

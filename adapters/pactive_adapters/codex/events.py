@@ -64,6 +64,7 @@ class Item(Struct, rename="camel"):
     id: str | None = None
     status: str | None = None
     text: str = ""
+    phase: str | None = None
     command: str = ""
     aggregated_output: str | None = None
     changes: list[Change] = []

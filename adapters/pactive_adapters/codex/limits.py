@@ -24,6 +24,12 @@ _BY_WORDS: dict[str, Reason] = {
     r"We.re currently experiencing high demand": "overloaded",
     r"Missing environment variable": "login",
 }
+# Streams often break once, and Codex mends that itself. So these count only when it has given up.
+_BROKEN = "stream disconnected before completion: "
+_BY_LAST_WORDS: dict[str, Reason] = {
+    _BROKEN + "(stream closed|error sending|idle timeout|Transport error|websocket)": "offline",
+    _BROKEN + "An error occurred while processing": "overloaded",
+}
 
 
 def reason_of(error: Error) -> Reason | None:
@@ -32,7 +38,8 @@ def reason_of(error: Error) -> Reason | None:
     if isinstance(more, dict) and isinstance(status := more.get("httpStatusCode"), int):
         return reason_of_status(status)
     text = error.additional_details or error.message
-    by_words = (reason for words, reason in _BY_WORDS.items() if re.match(words, text))
+    table = _BY_WORDS if error.additional_details else _BY_WORDS | _BY_LAST_WORDS
+    by_words = (reason for words, reason in table.items() if re.match(words, text))
     return _BY_KIND.get(kind or "") or next(by_words, None)
 
 

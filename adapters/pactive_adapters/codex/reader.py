@@ -31,6 +31,8 @@ class CodexReader(TurnReader[Event]):
         self._last_windows: list[WindowUsed] = []
         self._reset_minute: float | None = None
         self._refusal: str | None = None
+        self._final_parts: list[str] = []
+        """The model's latest messages in a row that it has marked as its answer."""
         self._has_failed = False
         """Codex then still saves the messages that waited, though no request has had them."""
 
@@ -129,6 +131,8 @@ class CodexReader(TurnReader[Event]):
             return
         if item.client_id and is_own and method == "item/completed" and not self._has_failed:
             self.note_steer(item.client_id, self.text)
+        if is_own and item.type not in ("agentMessage", "reasoning"):
+            self._final_parts = []
         if item.type in _NOT_THE_MODELS:
             return
         self.has_worked |= item.type != "reasoning"
@@ -137,7 +141,9 @@ class CodexReader(TurnReader[Event]):
             self._calls.start(item)
         elif item.type == "agentMessage":
             self.entries.append(Entry("text", item.text))
-            self.text = item.text if is_own else self.text
+            if is_own:
+                self._final_parts += [item.text] if item.phase == "final_answer" else []
+                self.text = "\n\n".join(self._final_parts) or item.text
         else:
             self._calls.finish(item)
         if item.model:
