@@ -120,7 +120,7 @@ def _deferred(step: Deferred) -> str:
 
 
 def _worktree_closed(step: worktree_steps.WorktreeClosed) -> str:
-    left = f"{counted(step.commits, 'commit')} on its branch" if step.has_branch else "no changes"
+    left = f"{counted(step.commits, 'commit')} on its branch" if step.has_branch else "no branch"
     return f"The worktree was {'kept' if step.kept else 'removed'}, leaving {left}"
 
 
