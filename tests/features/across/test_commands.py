@@ -56,6 +56,8 @@ def test_a_source_from_its_options_to_its_removal(p, cli):
     cli("inbox", "put", "chat", "-1 for that", "--sender", "c", code=1)
     edited = cli.json("source", "edit", "chat", "--sender", "", "--reply", "", "--confirm")
     assert (edited["senders"], edited["reply"], edited["allow"]) == ([], None, ["memory", "send"])
+    cli("source", "edit", "chat", "--confirm", code=2)
+    assert cli.json("source", "edit", "chat", "--reply", "none", "--confirm")["reply"] is None
     cli("inbox", "put", "chat", "-1 for that")
     assert cli("source", "ls").stdout.split() == ["chat", "default", "open", "1", "1", "1", "-"]
 

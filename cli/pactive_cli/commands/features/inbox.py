@@ -81,11 +81,10 @@ def _change(*options: Decorator) -> Decorator:
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
-    """Return the options that were given. An empty value clears what an edit would keep."""
+    """Return the options that were given. Those that clear something become None or empty."""
     given = {key: value for key, value in options.items() if value not in (None, (), {})}
-    cleared = {
-        key: None for key in ("listen", "decider", "reply", "channel") if given.get(key) == ""
-    }
+    clearable = "listen", "decider", "reply", "channel"
+    cleared = {key: None for key in clearable if given.get(key) in ("", "none")}
     return given | cleared | {key: () for key, value in given.items() if value == ("",)}
 
 
@@ -115,8 +114,10 @@ def add(name: str, confirm: bool, **options: Any) -> None:
 
 @_change(*_OPTIONS)
 def edit(name: str, confirm: bool, **options: Any) -> None:
-    """Change a source's given options. An empty value clears a command or a list."""
-    edited = library().sources.edit(name, confirm=confirm, **_given(options))
+    """Change a source's given options. The value none clears a command, and '' a list."""
+    if not (given := _given(options)):
+        raise click.UsageError("Give at least one option to change.")
+    edited = library().sources.edit(name, confirm=confirm, **given)
     output.receipt(edited, f"Edited {edited.name}.")
 
 
