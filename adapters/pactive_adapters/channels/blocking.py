@@ -2,9 +2,11 @@
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, contextmanager, suppress
-from typing import Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
+
+from pactive_core.adapter import Channel
 
 Client = TypeVar("Client")
 T = TypeVar("T")
@@ -36,6 +38,22 @@ class Stop:
         finally:
             with self._lock:
                 self._task = None
+
+
+class PollingChannel(Channel):
+    """A channel whose `listen` makes one long request after another, until `stop` is set."""
+
+    poll_seconds: ClassVar[float] = 50
+    """How long the service may hold a request. Telegram allows no more, and proxies often 60 s."""
+    request_seconds: ClassVar[float] = 30
+    """How long an answer may take, beyond that, before the connection counts as silent."""
+
+    def __init__(self, options: Mapping[str, str], env: Mapping[str, str]) -> None:
+        super().__init__(options, env)
+        self.stop = Stop()
+
+    def close(self) -> None:
+        self.stop.set()
 
 
 class Connection(Generic[Client]):

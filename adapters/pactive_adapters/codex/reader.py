@@ -10,7 +10,7 @@ from pactive_adapters.codex.events import Error, Event, Item, Params, SavedReque
 from pactive_adapters.codex.usage import TokenCounter
 from pactive_adapters.headless import TurnReader
 from pactive_core import Ended, Limited, NotSent, Receipt, WindowUsed
-from pactive_core.adapter import Entry, Finished, Stop
+from pactive_core.adapter import Entry, Finished
 
 _NOT_THE_MODELS = ("userMessage", "hookPrompt", "contextCompaction")
 _HOW_TO_ALLOW = {
@@ -21,6 +21,8 @@ _HOW_TO_ALLOW = {
 
 
 class CodexReader(TurnReader[Event]):
+    estimates_cost = True
+
     def __init__(self, access: str | None, resumed: str | None) -> None:
         super().__init__(Event, access)
         self._resumed = resumed
@@ -71,10 +73,6 @@ class CodexReader(TurnReader[Event]):
             self.notes.append(_HOW_TO_ALLOW[self.access])
         return super().last_receipt(finished)
 
-    def ending(self, stop: Stop, detail: str | None = None) -> Receipt:
-        self.usage = self.meter.usage(estimate=True)  # Codex gives no cost.
-        return super().ending(stop, detail)
-
     def _refused(self, why: str) -> Receipt:
         if "active writer" in why:
             self.conversation = self._resumed
@@ -121,7 +119,7 @@ class CodexReader(TurnReader[Event]):
 
     def _use_model(self, thread_id: str, model: str) -> None:
         self._tokens.models[thread_id] = model
-        self.entries.append(Entry("model", model))
+        self.note_model(model)
 
     def _read_item(self, method: str, item: Item, is_own: bool) -> None:
         if is_own and is_call(item) and method != "item/completed":

@@ -8,6 +8,7 @@ from shutil import which
 import msgspec
 from msgspec.structs import replace
 
+from pactive_adapters.json_lines import decoded
 from pactive_core import PactiveError, StoredCommand
 from pactive_core.adapter import checked_number, run_command, started_at, store_command
 
@@ -233,7 +234,4 @@ def _result(stdout: str) -> Result:
 
 
 def _decoded(text: str) -> _Reply:
-    try:
-        return msgspec.json.decode(text.strip().rpartition("\n")[2], type=_Reply)
-    except msgspec.DecodeError:
-        return _Reply()
+    return decoded(text.strip().rpartition("\n")[2].encode(), _Reply) or _Reply()

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from pactive_adapters.herdr.client import KINDS, Herdr, HerdrError, Pane
 from pactive_adapters.herdr.pane_binding import PaneBinding, herdr_of
+from pactive_adapters.json_lines import decoded
 from pactive_core import (
     Arrived,
     Binding,
@@ -121,11 +122,8 @@ class HerdrTarget(Target):
 
 def _from_memo(memo: str | None, run_id: str) -> _Before | None:
     """Read the run's snapshot from the memo, unless a new binding has dropped or replaced that."""
-    try:
-        noted = msgspec.json.decode(memo or "", type=_Before)
-    except msgspec.DecodeError:
-        return None
-    return noted if noted.run_id == run_id else None
+    noted = decoded((memo or "").encode(), _Before)
+    return noted if noted and noted.run_id == run_id else None
 
 
 def _receipts(herdr: Herdr, bound: PaneBinding, before: _Before) -> list[Receipt]:

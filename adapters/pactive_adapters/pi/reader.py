@@ -88,7 +88,6 @@ class PiReader(TurnReader[_Event]):
         self._response = ServiceError()
         """The status and headers of the latest request, which its message lacks."""
         self._last: _Message | None = None
-        self._model: str | None = None
         self._counted = _Usage()
         """What is counted already of the reply that is streaming."""
         self._overflowed = False
@@ -103,7 +102,8 @@ class PiReader(TurnReader[_Event]):
             case _Event(type="turn_start"):
                 self._response = ServiceError()
             case _Event(type="message_start", message=_Message(role="assistant", model=model)):
-                self._start_reply(model)
+                self.note_model(model)
+                self._counted = _Usage()
             case _Event(type="message_update"):
                 self.has_worked = True
                 self._count_reply(event.usage)
@@ -111,7 +111,7 @@ class PiReader(TurnReader[_Event]):
                 self._read_message(message)
             case _Event(type="compaction_end", result=result):
                 self._overflowed = event.reason == "overflow" and result is None
-                self._count(self._model, result.usage if result else None)
+                self._count(self.model, result.usage if result else None)
             case _Event(type="entry_appended", entry=_Entry() as entry):
                 self._read_entry(entry)
             case _Event(type="agent_settled") if self._last:
@@ -144,11 +144,6 @@ class PiReader(TurnReader[_Event]):
             with suppress(ValidationError):
                 self._response = convert(entry.data, ServiceError)
                 self.windows += windows_in(self._response.headers)
-
-    def _start_reply(self, model: str | None) -> None:
-        if model and model != self._model:
-            self.entries.append(Entry("model", model))
-        self._model, self._counted = model, _Usage()
 
     def _read_message(self, message: _Message) -> None:
         match message:
@@ -194,7 +189,7 @@ class PiReader(TurnReader[_Event]):
             usage.cache_write - before.cache_write,
             _Cost(usage.cost.total - before.cost.total),
         )
-        self._count(self._model, more)
+        self._count(self.model, more)
         self._counted = usage
 
     def _count(self, model: str | None, usage: _Usage | None) -> None:

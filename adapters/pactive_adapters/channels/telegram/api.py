@@ -17,6 +17,7 @@ from telegram.request import HTTPXRequest
 
 from pactive_adapters.channels.blocking import Connection, Stop, connect, transfer_seconds
 from pactive_adapters.channels.network import RETRY_SECONDS, is_loopback, read_file, tls
+from pactive_adapters.json_lines import decoded
 from pactive_core.adapter import LoginRefused, Refused, Upload
 
 T = TypeVar("T")
@@ -55,10 +56,7 @@ class _Rejected(TelegramError):
     """An answer with a status from 400 to 499, after which nothing was done."""
 
     def __init__(self, status: int, body: bytes) -> None:
-        try:
-            failure = msgspec.json.decode(body, type=_Failure)
-        except msgspec.DecodeError:
-            failure = _Failure()
+        failure = decoded(body, _Failure) or _Failure()
         super().__init__(_masked(f"Telegram answered {status}: {failure.description}".rstrip(": ")))
         self.status, self.parameters = status, failure.parameters
 
