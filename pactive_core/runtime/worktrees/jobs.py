@@ -51,15 +51,15 @@ def closing_jobs(scope: JobScope, state: State) -> Iterator[Job]:
 def is_reusable(folder: Folder, store: Store) -> bool:
     """Return whether an earlier run has kept the worktree, or raise if it cannot be used."""
     notes = folder.notes()
-    if not (notes or os.path.lexists(folder.path)):
-        return False
     is_ours = notes and notes.kept_by == store.root.path
-    if is_ours and not os.path.lexists(folder.path):
-        if closing.obstacle(folder) is None:
-            return False  # The person has deleted it.
+    if not os.path.lexists(folder.path):
+        # Git names its record after the folder, so a person's own worktree may have this one.
+        if (is_ours or not notes) and closing.obstacle(folder) is None:
+            return False
     elif is_ours and folder.git.ask("symbolic-ref", "-q", "HEAD") == folder.ref:
         return True
-    raise GitError(f"the worktree {folder.path} is in use, or is no longer on its branch")
+    place = os.path.dirname(folder.read("gitdir")) or folder.path
+    raise GitError(f"the worktree {place} is in use, or is no longer on its branch")
 
 
 def close(store: Store, commit: Commit, live: LiveWorktree, git: Git) -> None:

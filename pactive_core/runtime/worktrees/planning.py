@@ -57,7 +57,8 @@ def new_worktree(
 
 def worktree_again(git: Git, earlier: Worktree, base: str | None) -> Worktree:
     """Plan an earlier run's worktree once more. If its branch has gone, that begins anew."""
-    if git.at(earlier.git_dir).commit_of(f"refs/heads/{earlier.branch}"):
+    # Left to discover the folder, git takes it for a bare repository that `safe.*` does not cover.
+    if git.at(earlier.git_dir, GIT_DIR=earlier.git_dir).commit_of(f"refs/heads/{earlier.branch}"):
         return earlier
     return replace(earlier, base=_first_commit(git.at(earlier.checkout), base))
 
