@@ -30,7 +30,7 @@ class Stopped(View, frozen=True):
 
     paused_tasks: tuple[str, ...] = ()
     cancelled_runs: tuple[str, ...] = ()
-    """They waited with a prompt of their own, as a message does."""
+    """They waited with a prompt of their own, as a message does, or to go on after a limit."""
     dropped: tuple[str, ...] = ()
     """The notes, notices, replies and undecided events, each in a few words."""
     in_flight_runs: tuple[str, ...] = ()
@@ -82,7 +82,9 @@ class Stopper:
             ended=tuple(key for key, e in state.ended.items() if self._changes_task(e.task)),
             elsewhere=elsewhere,
         )
-        cancelled = [r for r in runs.values() if r.phase == "waiting" and obsolete_reason(state, r)]
+        # A run that has begun would go on in its host's conversation, which still has the text.
+        held = (run for run in runs.values() if run.phase == "waiting")
+        cancelled = [run for run in held if run.begun or obsolete_reason(state, run)]
         for run in cancelled:
             outcome.close_waiting(change, run, "cancelled", "erased")
         dropped = (
@@ -94,7 +96,7 @@ class Stopper:
             *self._forget_empty_notes(),
         )
         return Stopped(
-            tuple(paused),
+            tuple(task_id for task_id in paused if task_id in state.tasks),
             tuple(run.id for run in cancelled),
             tuple(map(self._eraser.without_text, dropped)),
             in_flight,

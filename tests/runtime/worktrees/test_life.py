@@ -187,10 +187,11 @@ def test_every_way_to_close_a_run_saves_its_work(p, root, deferred, repo, home, 
         ledger = root / "ledger.jsonl"
         ledger.write_bytes(ledger.read_bytes().replace(b"worktreeReady", b"worktreeDamag"))
         p.ledger.repair(confirm=True)
+    elif way == "erase":
+        stopped = p.ledger.erase(run=deferred.id, confirm=True)
+        assert (stopped.cancelled_runs, stopped.paused_tasks) == ((deferred.id,), ())
     else:
         p.runs.cancel(deferred)
-    if way == "erase":
-        p.ledger.erase(run=deferred.id, confirm=True)
     p.tick()
     assert (changed(repo, p.runs.get(deferred)), worktrees_in(home)) == (["code"], [])
 
@@ -259,6 +260,26 @@ def test_a_later_run_is_not_sent_while_the_person_has_its_branch_checked_out(p, 
     run = p.runs.get(later)
     assert (run.reason, str(repo) in run.detail, worktrees_in(home)) == ("no-worktree", True, [])
     assert (bytes_of(repo), git(repo, "rev-parse", "HEAD")) == before
+
+
+@slow
+def test_a_persons_worktree_that_is_named_after_the_run_is_left_alone(p, work, repo, tmp_path):
+    first = work(FIX)
+    git(repo, "worktree", "add", "-q", own := tmp_path / first.id, first.workspace.branch)
+    git(own, "mv", "code", "staged")
+    later = go_on(p, first)
+    p.tick()
+    assert git(own, "status", "--short") == "R  code -> staged"
+    assert (p.runs.get(later).reason, str(own) in p.runs.get(later).detail) == ("no-worktree", True)
+
+
+@slow
+def test_a_later_run_goes_where_git_will_not_discover_a_git_folder(p, work, repo, home, tmp_path):
+    git(tmp_path, "clone", "-q", "--separate-git-dir=store", repo, "apart")
+    (home / ".gitconfig").write_text("[safe]\nbareRepository = explicit\n")
+    later = go_on(p, work(FIX, tmp_path / "apart"))
+    p.tick()
+    assert p.runs.get(later).status == "ok"
 
 
 @slow
