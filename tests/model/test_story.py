@@ -23,6 +23,7 @@ def test_each_type_of_step_has_a_sentence():
     ("options", "sentence"),
     [
         ({"check": "true"}, "The check found work (exit code 0)."),
+        ({"check": "true", "on_change": "echo 1"}, "The check found work (exit code 0)."),
         ({"check": "false"}, "The check found nothing to do (exit code 1)."),
         ({"check": sh("echo oh no >&2; exit 3")}, "The check failed (exit code 3): oh no"),
         ({"done": "false"}, "The done test says that the work is not done (exit code 1)."),

@@ -90,7 +90,7 @@ def _checked(step: waiting.Checked) -> str:
     code = "no exit code" if step.exit_code is None else f"exit code {step.exit_code}"
     if step.test == "check":
         found = "found nothing to do" if step.found_nothing else "failed"
-        return f"The check {'found work' if step.passed else found} ({code})"
+        return f"The check {'found work' if step.exit_code == 0 else found} ({code})"
     if step.test == "prompt-file":
         return f"The prompt file {'was' if step.exit_code == 0 else 'could not be'} read"
     if step.test == "on-change":
