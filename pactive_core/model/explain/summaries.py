@@ -136,12 +136,13 @@ def _closed(trigger: Triggered, steps: Sequence[RunEvent]) -> dict[str, Any]:
 
 
 def for_an_agent(view: RunView) -> RunView:
-    """Remove failed commands' output from a view, since it may quote the stored command."""
+    """Remove stored commands from a view, and failed commands' output, which may quote them."""
     detail = view.detail if view.reason in _AGENTS_OWN_REASONS else None
 
     def shown(step: RunEvent) -> RunEvent:
         if isinstance(step, Triggered):  # A retry or a reply has stored commands of its own.
-            return replace(step, tests=None, settings=replace(step.settings, setup=None))
+            settings = replace(step.settings, setup=None)
+            return replace(step, tests=None, script=None, settings=settings)
         if isinstance(step, Checked):
             return replace(step, stderr="")
         if isinstance(step, endings.Outcome):

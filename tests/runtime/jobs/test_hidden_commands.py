@@ -52,6 +52,14 @@ def test_no_command_shows_a_stored_command_to_an_agent(cli, run_ids):
     assert [words for words, done in replies.items() if not done.stdout] == refused
 
 
+def test_the_retry_of_an_ended_task_does_not_show_its_script_to_an_agent(p):
+    task = p.tasks.schedule(None, "now", script=["false", WORD], confirm=True)
+    again = p.runs.retry(p.tasks.run(task))
+
+    assert WORD in str(p.runs.get(again).to_dict())
+    assert WORD not in str(p.as_agent(assistant="default").runs.get(again).to_dict())
+
+
 def test_an_agent_gets_no_rounds_report(cli, live, root, tmp_path):
     live.assistants.bind("default", command="cat", confirm=True)
     live.tasks.schedule("x", "now", check=str(tmp_path / WORD), confirm=True)
