@@ -51,10 +51,9 @@ def changes_in(git: Git) -> Changes:
             found.repositories[path] = f"{entry[:2]} {_own_work(git, path)}"
         elif is_ignored:
             _add_ignored(git, entry[3:], found)
-        elif entry.startswith("D "):  # If the file is still there and not ignored, `??` follows.
-            found.files[path] = ""
         elif not (entry.startswith("??") and is_mount_point(os.path.join(git.cwd, path))):
-            found.files[path] = _digest(os.path.join(git.cwd, path))
+            # A file that has left the index (D) comes again (??) if it is there and not ignored.
+            found.files[path] = "" if entry[0] == "D" else _digest(os.path.join(git.cwd, path))
     for entry in git.fields("ls-files", "--stage", "-v"):
         flag, path = entry[0], entry.partition("\t")[2]
         if path in found.repositories or path in found.files:
