@@ -21,6 +21,7 @@ from pactive_core.model.lookup import assistant_filter
 from pactive_core.model.records import View
 from pactive_core.model.state import State
 from pactive_core.model.tasks.rooms import parse_room, typed_room
+from pactive_core.model.text.limits import counted
 from pactive_core.runtime.api.arguments import AssistantRef, Command, Path, id_of
 from pactive_core.runtime.api.room_warnings import room_warnings
 from pactive_core.runtime.context import Api, Context
@@ -122,8 +123,10 @@ class Notify(Api):
             state, owner = change.state, None if ref is None else assignee(change, ref).id
             room = None if to is None else parse_room(change, to)
             old_command, old_room = setting_of(state, owner or "")
-            set_notify(change, owner, command, room)
+            dropped = set_notify(change, owner, command, room)
             more = [*room_warnings(self._store, state, room)] if room else []
+            if dropped:
+                more.append(f"this drops {counted(len(dropped), 'unsent notice')}")
             if room and old_command and not command:
                 more.append("this replaces the notify command. To fall back on one, give both")
             if command and old_room and not room:

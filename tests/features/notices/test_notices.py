@@ -241,6 +241,14 @@ def test_an_alert_from_before_notify_was_unset_hides_no_new_failure(p, agent, cl
     assert kinds(told) == ["alert", "alert"]
 
 
+def test_unset_says_how_many_unsent_notices_go_with_it(p, agent, clock):
+    p.notify.set("false", confirm=True)
+    p.tasks.schedule("Report", "now")
+    tick_after(p, clock, "1m")
+
+    assert p.notify.unset(confirm=True).warnings == ("this drops 1 unsent notice",)
+
+
 def test_only_a_person_who_confirms_sets_the_command(p):
     with pytest.raises(ConfirmationRequired):
         p.notify.set("true")

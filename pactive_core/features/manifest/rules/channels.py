@@ -14,7 +14,6 @@ from pactive_core.features.manifest.rules.schema import SourceEntry
 from pactive_core.features.manifest.rules.steps import Steps
 from pactive_core.features.manifest.rules.tables import at_key, key_path
 from pactive_core.features.manifest.rules.tasks import unless_only_env_differs
-from pactive_core.features.notices.events import notices_of
 from pactive_core.features.notices.rules.closed_rooms import without_source
 from pactive_core.features.notices.rules.commands import set_notify, setting_of
 from pactive_core.model.assistants import assignee
@@ -35,19 +34,19 @@ def put_notify(
     to: str | None = None,
 ) -> None:
     """Set an assistant's own notify command and room, or else the state root's. None removes."""
-    state, notices = change.state, notices_of(change.state)
+    state = change.state
     owner_id, owner = (assistant.id, assistant.name) if assistant else (None, "")
-    of_whom, waiting = f" of {owner}" * bool(owner), [*notices.pending]
+    of_whom = f" of {owner}" * bool(owner)
     old = old_command, old_room = setting_of(state, owner_id or "")
     to = to_for_now(state, to, old_room, f"the notify table{of_whom}", steps.warnings)
     with at_key(key_path("assistants", owner, "notify", "to") if owner else "notify.to"):
         room = None if to is None else parse_room(change, to)
     if (new := (unless_only_env_differs(command, old_command), room)) == old:
         return
-    set_notify(change, owner_id, *new)
+    lost = set_notify(change, owner_id, *new)
     steps.add(("notify", owner, ""), *(notify_table(state, *each) or None for each in (old, new)))
     steps.warn_of(f"the notify command{of_whom}", command)
-    if lost := [notice for notice in waiting if notice not in notices.pending]:
+    if lost:
         label = f"the notify {'command' if old_command else 'room'}{of_whom}"
         steps.lose(lost, f"{label} goes, and with it {counted(len(lost), 'unsent notice')}")
 

@@ -14,7 +14,12 @@ def setting_of(state: State, owner: str) -> tuple[StoredCommand | None, Room | N
 
 def set_notify(
     change: Change, assistant_id: str | None, command: StoredCommand | None, room: Room | None
-) -> None:
-    """Replace an assistant's own command and room, or else the state root's."""
+) -> list[str]:
+    """Replace an assistant's own command and room, or else the state root's.
+
+    Return the ids of the unsent notices that are dropped, since nothing is left to take them.
+    """
+    waiting = [*notices_of(change.state).pending]
     if setting_of(change.state, assistant_id or "") != (command, room):
         change.record(NotifySet, command=command, room=room, assistant_id=assistant_id)
+    return [each for each in waiting if each not in notices_of(change.state).pending]
