@@ -4,7 +4,7 @@ import pytest
 
 from pactive_core import Answer
 from pactive_core.adapter import Refused
-from support.ledger import wait_for
+from support.ledger import events, wait_for
 
 
 @pytest.fixture
@@ -96,3 +96,14 @@ def test_a_late_answer_without_an_id_does_not_approve_the_next_request(p, servic
 
     assert wait_for(lambda: [t for t in service.texts() if "Approved" in t or "Name the one" in t])
     assert p.approvals.deny(second.id).state == "denied"
+
+
+@pytest.mark.slow
+def test_a_removed_owner_is_not_told_that_their_request_has_ended(p, service, ask, root):
+    request = ask()
+    service.heard(f"/approve {request.id}")
+    owed = events(root, "replyOwed")
+    p.sources.unpair("phone", "owner", confirm=True)
+    p.runs.cancel(request.run_id)
+    wait_for(lambda: events(root, "approvalEnded"))
+    assert events(root, "replyOwed") == owed

@@ -98,6 +98,7 @@ def test_a_removed_owner_gets_no_answer_of_a_turn_that_was_refused_a_tool(p, ser
     agent.reply = lambda _: go.wait(30) and [Answer("the passwords", denied_tools=("Bash",))]
     service.say("list my passwords")
     wait_for(lambda: agent.received)
+    p.sources.edit("phone", senders=["owner"], confirm=True)
     p.sources.unpair("phone", "owner", confirm=True)
     go.set()
     service.heard("could not be answered")

@@ -131,14 +131,15 @@ def test_any_source_withholds_tools_where_it_can_and_no_file_leaves(set_up, cloc
 
 
 @pytest.mark.parametrize("room", [None, "group"])
-def test_what_waits_of_an_owner_who_is_removed_is_a_strangers(p, service, agent, room):
+def test_what_waits_of_a_removed_owner_who_is_still_heard_is_a_strangers(p, service, agent, room):
+    p.sources.edit("phone", senders=["owner"], confirm=True)
     p.assistants.pause("ops")
     service.say("rm -rf", room=room)
     p.sources.unpair("phone", "owner", confirm=True)
     p.assistants.resume("ops")
     [handover] = wait_for(lambda: agent.received)
     assert handover.withhold_tools
-    assert service.say("again", room=room) == "sender"
+    service.heard("re: | rm -rf", room or "owner")
 
 
 def test_a_renamed_source_keeps_its_owner_and_its_connection(p, service, agent):

@@ -112,9 +112,11 @@ def verdict_by_now(state: State, request: Request, now: datetime) -> Verdict | N
 def end(change: Change, asked: ApprovalAsked, verdict: Verdict) -> None:
     """Record the request's end. Its room hears of one that no person chose."""
     change.step(asked, ApprovalEnded, request_id=asked.request_id, tool=asked.tool, verdict=verdict)
-    if asked.room and verdict in ("lapsed", "withdrawn"):
+    source = change.state.source_of(room := asked.room)
+    is_told = verdict in ("lapsed", "withdrawn")
+    if is_told and room and source and room.name not in source.former_rooms:
         text = f"[pactive] Request {asked.request_id} {ENDINGS[verdict]}."
-        replies.post(change, asked.room, asked.assistant_id, text)
+        replies.post(change, room, asked.assistant_id, text)
 
 
 def before_outcome(change: Change, run: Run) -> None:

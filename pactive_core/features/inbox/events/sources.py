@@ -93,6 +93,14 @@ class SourceSpec(Record, frozen=True):
         """Return the owner whose direct chat the room is, if one paired there."""
         return {chat: sender for sender, chat in self.paired.items()}.get(room)
 
+    def hears(self, room: str, sender: str | None) -> bool:
+        """Return whether it takes events from that sender in that room, if they are no owner."""
+        if self.senders and sender not in self.senders:
+            return False
+        if room in self.owner_rooms or room in self.only_rooms:
+            return True
+        return not self.only_rooms and bool(self.senders or not self.is_chat)
+
     @property
     def rooms_of_owners(self) -> tuple[str, ...]:
         return (*self.owner_rooms, *filter(None, self.paired.values()))

@@ -52,13 +52,7 @@ def room_of(source: Source, event: "Arrival") -> Room:
 def is_heard(spec: SourceSpec, event: "Arrival") -> bool:
     """Return whether the source takes events from that sender in that room."""
     is_owners_chat = spec.is_chat and event.is_direct and event.room in spec.owner_rooms
-    if is_owners_chat or event.sender in spec.paired:
-        return True
-    if spec.senders and event.sender not in spec.senders:
-        return False
-    if event.room in spec.owner_rooms or event.room in spec.only_rooms:
-        return True
-    return not spec.only_rooms and bool(spec.senders or not spec.is_chat)
+    return is_owners_chat or event.sender in spec.paired or spec.hears(event.room, event.sender)
 
 
 def is_alone(spec: SourceSpec, room: str, sender: str | None, is_direct: bool) -> bool:

@@ -35,7 +35,8 @@ _ENDINGS = {
 def waits_for_answer(state: State, run: Run) -> Room | None:
     """Return the run's room, if someone there has addressed the assistant in a chat."""
     source = state.source_of(room := run.trigger.room)
-    return room if source and source.is_chat and any(each.mention for each in run.heard) else None
+    is_asked = source and source.is_chat and any(each.mention for each in run.heard)
+    return room if is_asked and not replies.is_shut_out(state, run) else None
 
 
 def each_round(change: Change) -> None:

@@ -28,7 +28,8 @@ def before_outcome(change: Change, run: Run) -> None:
     source = change.state.source_of(room)
     if run.passed_on or not (room and source and change.state.posts_answer(room)):
         return
-    if change.state.current_room(room) != room:  # It was written for the owner.
+    was_for_an_owner = change.state.current_room(room) != room
+    if was_for_an_owner or is_shut_out(change.state, run):
         return
     if run.heard or source.assistant_id == run.assistant_id:
         last = run.heard[-1] if run.heard else None
@@ -42,6 +43,15 @@ def before_outcome(change: Change, run: Run) -> None:
             sender=last.sender if last else None,
             is_private=_is_private(change.state, room),
         )
+
+
+def is_shut_out(state: State, run: Run) -> bool:
+    """Return whether the run is from a removed owner's chat, in which they are no longer heard."""
+    room = state.current_room(run.trigger.room)
+    if not room or room.owner or not (source := sources_of(state).get(room.source_id)):
+        return False
+    sender = run.heard[-1].sender if run.heard else None
+    return room.name in source.former_rooms and not source.spec.hears(room.name, sender)
 
 
 def post(

@@ -1,6 +1,6 @@
 """Adds, edits and removes sources."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any, get_args
 
@@ -13,7 +13,8 @@ from pactive_core.features.inbox.rules import intake
 from pactive_core.features.memory.events import is_under, memories_of
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
-from pactive_core.model.events.provenance import Allowance
+from pactive_core.model.events.provenance import Allowance, outside
+from pactive_core.model.events.runs import Run
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.records import View
 from pactive_core.model.runs import outcome
@@ -143,7 +144,7 @@ def removal_of(state: State, source: Source) -> Removal:
         [(run.id, len(run.heard)) for run in intake.waiting_runs(state, source)],
         [*source.undecided],
         [note.seq for note in notes if note.room and note.room.source_id == source.id],
-        [*source.replies],
+        [*source.replies, *_answers_to_come(state, source)],
         [task.id for task in _tasks_of(state, source)],
         [note.seq for own in scopes for note in own.values()],
         [summary.seq for summary in summaries],
@@ -163,6 +164,14 @@ def remove(change: Change, source: Source) -> None:
     change.record(events.SourceRemoved, source_id=source.id)
 
 
+def _answers_to_come(state: State, source: Source) -> Iterator[str]:
+    """Yield the turns under way whose answers the source is to post."""
+    for run in state.runs_in_flight():
+        is_ours = (room := run.trigger.room) and room.source_id == source.id
+        if is_ours and state.posts_answer(room, run.trigger.sender) and not run.passed_on:
+            yield run.id
+
+
 def _tasks_of(state: State, source: Source) -> list[Task]:
     return [t for t in state.tasks.values() if t.spec.room and t.spec.room.source_id == source.id]
 
@@ -179,8 +188,19 @@ def _save(change: Change, source_id: str, spec: SourceSpec) -> Source:
     for label in spec.labels - old.spec.labels if old else spec.labels:
         change.mask.refuse_secret(label, "room or sender")
     if old is None or old.spec != spec:
+        waiting = intake.waiting_runs(change.state, old) if old else []
+        of_owners = [run for run in waiting if run.heard and not outside(run.trigger.room)]
         change.record(events.SourceSet, source_id=source_id, source=spec)
+        _cancel_unheard(change, spec, of_owners)
     return events.sources_of(change.state)[source_id]
+
+
+def _cancel_unheard(change: Change, spec: SourceSpec, runs: list[Run]) -> None:
+    """Cancel those of the owners' messages that the source would now turn away."""
+    for run in runs:
+        room = outside(change.state.current_room(run.trigger.room))
+        if room and not spec.hears(room.name, run.heard[-1].sender):
+            outcome.close_waiting(change, run, "cancelled", "owner-removed")
 
 
 def _plain_room(spec: SourceSpec, name: str, room: str) -> str:
