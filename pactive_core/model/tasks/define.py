@@ -16,16 +16,12 @@ from pactive_core.model.lookup import namesake
 from pactive_core.model.runs.settings import inheriting, require_may_edit
 from pactive_core.model.tasks import agent_limits, timing
 from pactive_core.model.tasks.following import require_no_circle, update_followers
-from pactive_core.model.tasks.options import DEFAULTS, OPTIONS, SETTINGS, Options, with_options
+from pactive_core.model.tasks.option_values import with_options
+from pactive_core.model.tasks.options import DEFAULTS, OPTIONS, SETTINGS, Options
 from pactive_core.model.tasks.repeats import repeat_of, update_repeat
 from pactive_core.model.text.limits import checked_text
 from pactive_core.model.time.recurrence import Once
-from pactive_core.model.time.when import (
-    When,
-    parse_when,
-    reads_as,
-    written,
-)
+from pactive_core.model.time.when import When, parse_when, reads_as, written
 
 _IN_PLACE_OF_A_PROMPT = ("prompt_file", "script")
 

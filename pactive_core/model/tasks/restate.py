@@ -1,6 +1,5 @@
 """Writes a task as it would be typed, from the table of options."""
 
-import shlex
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,11 +12,9 @@ from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.lookup import LAST
 from pactive_core.model.state import State
 from pactive_core.model.tasks.options import OPTIONS, Option, commands_of
-from pactive_core.model.tasks.rooms import typed_room
-from pactive_core.model.tasks.wording import portable_when
+from pactive_core.model.tasks.wording import portable_when, typed_value
 from pactive_core.model.text.limits import command_line, shell_word
-from pactive_core.model.time.durations import typed
-from pactive_core.model.time.zones import unambiguous_zone, zone_named
+from pactive_core.model.time.zones import unambiguous_zone
 
 _LONGEST_ARGUMENT = 100_000
 """In bytes. Linux passes a program no argument over 128 KiB."""
@@ -25,22 +22,12 @@ _LONGEST_ARGUMENT = 100_000
 
 def typed_options(state: State, spec: TaskSpec) -> dict[Option, Any]:
     """Return the options that a task has, each with a value that would set it so."""
-    values = {o: _typed(state, o, value, spec) for o in OPTIONS if (value := o.value_in(spec))}
+    values = {o: typed_value(state, o, v, spec) for o in OPTIONS if (v := o.value_in(spec))}
     return {
         option: value
         for option, value in values.items()
         if not (option.type == "folder" and value == spec.settings.workdir)
     }
-
-
-def _typed(state: State, option: Option, value: Any, spec: TaskSpec) -> Any:
-    if option.type == "room":
-        return typed_room(state, value)
-    if option.type == "time":
-        return value.at.astimezone(zone_named(spec.timezone)).isoformat()
-    if option.type == "duration":
-        return typed(value)
-    return shlex.join(value.argv) if option.type == "command" else value
 
 
 def restore_command(change: Change, task: Task) -> str | None:

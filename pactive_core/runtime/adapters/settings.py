@@ -27,7 +27,8 @@ def with_given_settings(context: Context, binding: Binding, given: Mapping[str, 
 
 def _with_settings(context: Context, binding: Binding, given: Mapping[str, Any]) -> Binding:
     """Return the binding with these settings. Its set-up command runs as its own command does."""
-    from pactive_core.model.tasks.options import BINDING_SETTINGS, with_settings
+    from pactive_core.model.tasks.option_values import with_settings
+    from pactive_core.model.tasks.options import BINDING_SETTINGS
     from pactive_core.runtime.process import stored_command
 
     if unknown := given.keys() - {option.name for option in BINDING_SETTINGS}:

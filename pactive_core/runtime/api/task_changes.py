@@ -12,8 +12,7 @@ from pactive_core.model.explain.views import TaskView, task_view
 from pactive_core.model.explain.warnings import about_task
 from pactive_core.model.lookup import namesake
 from pactive_core.model.tasks import define
-from pactive_core.model.tasks.options import replaced_parts
-from pactive_core.model.tasks.wording import understood
+from pactive_core.model.tasks.wording import replaced_parts, understood
 from pactive_core.model.time.when import When
 from pactive_core.runtime.api.arguments import TaskRef
 from pactive_core.runtime.api.room_warnings import room_warnings
