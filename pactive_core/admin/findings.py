@@ -36,7 +36,6 @@ from pactive_core.model.runs.destination import (
     busy_slots,
     destination_for,
     destination_of,
-    origin_of,
     route_of,
 )
 from pactive_core.model.runs.guards import GuardInput, Traits, lasting_wait_reason
@@ -87,7 +86,7 @@ def examine(state: State, now: datetime, ticks: LastTicks, install: str) -> Iter
             yield Finding("warn", "paused", "everything is paused")
         return
     owners = {(task.assistant_id, task.spec.origin) for task in state.tasks.values()}
-    owners |= {(run.assistant_id, origin_of(state, run)) for run in state.runs.values()}
+    owners |= {(r.assistant_id, state.definition_of(r).origin) for r in state.runs.values()}
     owners |= {(s.assistant_id, None) for s in state.source_policies.values() if s.assistant_id}
     routes = ((o[0], destination_for(state, *o)) for o in owners if o[0] in state.assistants)
     destinations = [to for whose, to in routes if not _has_worker(state, whose, to)]

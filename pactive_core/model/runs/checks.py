@@ -67,8 +67,7 @@ def before_the_turn(state: State, run: Run) -> Checks:
 
 def timeout_of(state: State, run: Run) -> int:
     """Return the seconds that the run's turn may take, and each command in its worktree."""
-    task = state.task_of(run)
-    own = task.spec.timeout_seconds if task else run.trigger.timeout_seconds
+    own = state.definition_of(run).timeout_seconds
     return own or config.TIMEOUT.of(state, state.assistants.get(run.assistant_id))
 
 
