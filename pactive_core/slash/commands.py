@@ -82,7 +82,7 @@ class Commands:
         ref = self._choose.task_or_retry(rest)
         if retry := self._choose.retries.get(ref):
             Runs(self._context).cancel(ref)
-            return f'"{title(*retry)}" will not come again.'
+            return f'Cancelled the retry of "{title(*retry)}".'
         task = self._tasks.cancel(ref)
         return "\n".join(filter(None, (f"Cancelled {label(task)}.", _way_back(task))))
 

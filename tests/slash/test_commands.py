@@ -328,7 +328,7 @@ def test_a_waiting_retry_says_what_holds_it_is_shown_and_can_be_cancelled(
     )
     assert "To come again: drink" in typed("list")
     assert p.slash_commands.overview(session.id).footer == "pactive: 1 to come again"
-    assert typed(f"cancel {rest}") == '"drink" will not come again.'
+    assert typed(f"cancel {rest}") == 'Cancelled the retry of "drink".'
     clock.advance("1h")
     assert carry(session) is None
 
