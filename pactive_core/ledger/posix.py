@@ -168,18 +168,29 @@ def suspended_seconds() -> float:
 
 def started_at(pid: int) -> str | None:
     """Return what tells a live process from a later one with its pid, or None if it has gone."""
-    if sys.platform == "linux":  # Every hook asks this, and psutil takes 15 ms to import.
+    status, start = _status_and_start(pid)
+    return None if status in ("Z", "zombie") else start
+
+
+def is_suspended(pid: int) -> bool:
+    """Return whether a process is stopped, as by Ctrl+Z."""
+    return _status_and_start(pid)[0] in ("T", "stopped")
+
+
+def _status_and_start(pid: int) -> tuple[str, str] | tuple[None, None]:
+    """Return a process's status, as Linux's letter or as psutil's word, and its start."""
+    if sys.platform == "linux":  # psutil would cost each hook 15 ms, and each bridge 2 MiB.
         try:
             with open(f"/proc/{pid}/stat", "rb") as file:
-                state, *fields = file.read().rpartition(b")")[2].split()
+                status, *fields = file.read().rpartition(b")")[2].decode().split()
         except (OSError, ValueError):
-            return None
-        return None if state == b"Z" else fields[18].decode()
+            return None, None
+        return status, fields[18]
     import psutil
 
     try:
         process = psutil.Process(pid)
         # On macOS `create_time` shifts when the clock is set. The hash is of the kernel's value.
-        return None if process.status() == psutil.STATUS_ZOMBIE else str(hash(process))
+        return process.status(), str(hash(process))
     except psutil.Error:
-        return None
+        return None, None
