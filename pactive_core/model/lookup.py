@@ -40,11 +40,10 @@ def known_names(state: State, reach: Reach) -> list[str]:
 def assistant_named(state: State, ref: str, reach: Reach = EVERYTHING) -> Assistant:
     if assistant := find_assistant(state, ref, reach):
         return assistant
-    raise UnknownAssistant(
-        f"there is no assistant {ref!r}",
-        did_you_mean(ref, known_names(state, reach))
-        or f"If it is new, add it with: {command_line('assistant', 'add', ref, '--confirm')}",
-    )
+    add = f"If it is new, add it with: {command_line('assistant', 'add', ref, '--confirm')}"
+    advice = did_you_mean(ref, known_names(state, reach)) or add
+    # An id is of one that was removed, and cannot be added.
+    raise UnknownAssistant(f"there is no assistant {ref!r}", None if "#" in ref else advice)
 
 
 def assistant_filter(state: State, ref: str | None, reach: Reach = EVERYTHING) -> str | None:

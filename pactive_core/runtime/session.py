@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Self
 
 import msgspec
 
-from pactive_core.errors import LedgerUnreachable, WrongState
+from pactive_core.errors import LedgerUnreachable, UnknownAssistant, WrongState
 from pactive_core.model import sessions
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Actor
@@ -299,7 +299,7 @@ class Session(SessionRecord):
         with self._mutex:
             self._in_flight(run)
             self._end_run(receipt)
-            with suppress(LedgerUnreachable):  # The turn is on record, and cannot be told again.
+            with suppress(LedgerUnreachable, UnknownAssistant):  # The turn is already on record.
                 self._change(sessions.settled)
 
     def _report(self, ours: InFlight, receipt: Receipt) -> None:

@@ -151,3 +151,20 @@ def test_a_cursor_from_another_ledger_is_refused(p, clock, tmp_path):
     assert [*events]
     with pytest.raises(InvalidValue, match="another ledger"):
         next(p.ledger.events(after=events.cursor))
+
+
+def test_a_model_is_left_no_half_of_a_sentence_that_led_to_a_command(p):
+    reply = p.as_agent(assistant="bob").tools.call("pactive_config", {"assistant": "alice"})
+    assert reply.text.splitlines()[0] == "unknown_assistant: there is no assistant 'alice'"
+
+
+def test_a_sessions_answer_is_recorded_after_its_user_was_removed(p):
+    with p.sessions.open("chat", assistant="bob") as session:
+        p.tasks.schedule("Stretch", "now", assistant="bob")
+        delivery = session.take()
+        p.assistants.remove("bob", confirm=True)
+        session.answer(delivery, "Done", usage={"totalTokens": 7})
+        with pytest.raises(UnknownAssistant) as refusal:
+            session.take()
+    assert p.usage().total_tokens == 7
+    assert "assistants.add" not in str(refusal.value)  # No name can be an id.

@@ -83,7 +83,9 @@ def without_commands(message: str) -> str:
     """Return the message up to the first clause that has a shell command."""
     for part in _PART.finditer(message):
         if part["host"] or part["quoted"] or part["other"] or _is_command(part["bare"]):
-            ends = [end.start() for end in re.finditer(r"[.;,] |\n", message[: part.start()])]
+            # A clause such as "If it is new," leads to the command, and goes with it.
+            marks = re.finditer(r"\b(?:If|To) [^.;,\n]*, |([.;,] |\n)", message[: part.start()])
+            ends = [mark.start() for mark in marks if mark[1]]
             return message[: ends[-1]].rstrip(".") if ends else ""
     return message
 
