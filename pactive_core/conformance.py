@@ -12,7 +12,6 @@ from unittest import SkipTest
 
 from pactive_core.errors import WrongState
 from pactive_core.ledger.posix import wait_until
-from pactive_core.model.events.sessions import SessionOpened
 from pactive_core.model.explain.views import RunView
 from pactive_core.pactive import Pactive
 from pactive_core.runtime.adapters.target import Target
@@ -119,10 +118,12 @@ class Conformance:
         _set_up(rig)
         rig.answer("marker-usage", "done")
 
-        usage = _run(rig, "marker-usage").usage
+        with _running(rig, "marker-usage") as look:  # A session may report after the outcome.
+            _wait(rig, lambda: look().usage if rig.live else look().status, "the turn's report")
 
+        usage, target = look().usage, rig.pactive.assistants.get("default").target
         reported = bool(usage and usage.total_tokens > 0)
-        assert reported == _reports_usage(rig.pactive), f"its usage is {usage}"
+        assert reported == (not target or target.reports_usage), f"its usage is {usage}"
 
     def test_a_failure_is_no_success_and_is_not_sent_again(self, rig: Rig) -> None:
         _set_up(rig)
@@ -204,12 +205,6 @@ def _set_up(rig: Rig) -> None:
 def _target(rig: Rig) -> Target | None:
     bound = rig.pactive.assistants.get("default").target
     return adapter_named(rig.pactive._context, bound.adapter) if bound else None
-
-
-def _reports_usage(pactive: Pactive) -> bool:
-    if target := pactive.assistants.get("default").target:
-        return target.reports_usage
-    return any(isinstance(e, SessionOpened) and e.reports_usage for e in pactive.ledger.events())
 
 
 def _run(rig: Rig, prompt: str, timeout: int | None = None, model: str | None = None) -> RunView:

@@ -1,6 +1,7 @@
 """Handles each of a host's hook events, as calls on its session."""
 
 import os
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -117,11 +118,9 @@ class _Hook:
             return self._run_command(self._command)
         if not self._attended:
             return None
-        if not (is_notification := prompt.startswith("<task-notification>")):
-            files.note_other_turn(self._state_dir, self._pid)
         session = self._open()
         background = self._background(session)
-        if is_notification:
+        if prompt.startswith("<task-notification>"):
             if background:
                 background.note_notification(prompt)
             run_id = wake_up.run_in(prompt)
@@ -179,7 +178,7 @@ class _Hook:
         if was_persons and not has_monitor and (run := wake_up.take(self._state_dir, session)):
             from pactive_adapters.hooks.display import BELL
 
-            files.note_our_turn(self._state_dir, session, self._event.transcript_path)
+            files.note_turn(self._state_dir, session, self._event.transcript_path)
             bell = {} if run.may_be_silent else BELL
             return _block(wake_up.text_for(self._state_dir, run.id)) | bell
         return reply
@@ -207,7 +206,12 @@ class _Hook:
             session.close()
             files.remember_timers(self._state_dir, self._pid, [])
             wake_up.tidy(self._pactive)
-            self._record_usage(session)  # The host ends its monitor too.
+            if self._has_uncounted_turn() and self._event.reason not in ("clear", "resume"):
+                # As it exits, the host ends its monitor, and gives this hook too little time.
+                from subprocess import DEVNULL, Popen
+
+                argv = [sys.executable, "-P", "-m", f"{__package__}.usage", str(self._pid)]
+                Popen(argv, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL, start_new_session=True)
 
     def reply_to_error(self, error: PactiveError) -> Reply:
         if self._event.hook_event_name == "SessionStart":
@@ -256,7 +260,7 @@ class _Hook:
             return _block(f"[pactive] {run_id} is no longer wanted.")
         try:
             text = wake_up.text_for(self._state_dir, run_id)
-            files.note_our_turn(self._state_dir, session, self._event.transcript_path)
+            files.note_turn(self._state_dir, session, self._event.transcript_path)
         except OSError as error:
             session.refused(run_id, "unreachable")
             return _block(f"[pactive] {run_id} waits again: {error}")
@@ -295,9 +299,12 @@ class _Hook:
 
         return display.at_answer(heading, answer, session.id)
 
+    def _has_uncounted_turn(self) -> bool:
+        return os.path.exists(files.turns_path(self._state_dir, self._pid))
+
     def _record_usage(self, session: HookSession, reply: Reply = None) -> None:
         """Count a turn of ours that is over. If time runs out, a later hook or monitor does."""
-        if session.claim or not os.path.exists(files.turns_path(self._state_dir, self._pid)):
+        if session.claim or not self._has_uncounted_turn():
             return
         if reply:
             self._on_timeout(reply)

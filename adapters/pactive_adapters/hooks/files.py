@@ -36,24 +36,17 @@ def locked(path: str) -> Iterator[BinaryIO]:
 
 
 def turns_path(state_dir: str, pid: int | str) -> str:
-    """The file with the starts of a host's turns, from the first that `usage` has yet to count."""
+    """The file with the starts of our turns in a host, until `usage` has counted them."""
     return os.path.join(state_dir, "turns", str(pid))
 
 
-def note_our_turn(state_dir: str, session: HookSession, conversation_file: str | None) -> None:
+def note_turn(state_dir: str, session: HookSession, conversation_file: str | None) -> None:
     """Note that the turn of the session's run begins, and where in the saved conversation."""
     if (claim := session.claim) and conversation_file:
         size = os.path.getsize(conversation_file) if os.path.exists(conversation_file) else 0
         ids = claim.run_id, claim.assistant_id, claim.task_id
         with locked(turns_path(state_dir, session.pid)) as file:
             file.write(b"\n" + msgspec.json.encode([time.time(), ids, conversation_file, size]))
-
-
-def note_other_turn(state_dir: str, pid: int) -> None:
-    """Note that what follows is not ours. It takes no lock, for which a person would wait."""
-    if os.path.exists(path := turns_path(state_dir, pid)):
-        with suppress(OSError):
-            write_private(path, b"\n[%f]" % time.time(), append=True)
 
 
 def remember_timers(state_dir: str, pid: int, prompts: Sequence[str]) -> None:
