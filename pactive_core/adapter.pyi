@@ -1,6 +1,7 @@
 """The adapter API. `adapter.py` reads this file too, and needs each import on one line."""
 
 from pactive_core.audience import show_commands as show_commands
+from pactive_core.ledger.posix import is_suspended as is_suspended
 from pactive_core.ledger.posix import started_at as started_at
 from pactive_core.ledger.posix import wait_until as wait_until
 from pactive_core.ledger.storage import Watch as Watch
