@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 import msgspec
-import psutil
 
 from pactive_adapters.bridge import protocol
 from pactive_adapters.bridge.completions import completions
@@ -24,7 +23,7 @@ from pactive_core import (
     ToolReply,
     WrongState,
 )
-from pactive_core.adapter import SLASH_COMMANDS, mended_json, restore_rights
+from pactive_core.adapter import SLASH_COMMANDS, is_suspended, mended_json, restore_rights
 
 _RETRY_SECONDS = 5.0
 _SUSPENDED_SECONDS = 1.0
@@ -45,7 +44,8 @@ def serve() -> None:
     try:
         while True:
             watch.mark()
-            pause = _SUSPENDED_SECONDS if _host_is_suspended() else bridge.step()
+            # A prompt for a suspended host would time out unread.
+            pause = _SUSPENDED_SECONDS if is_suspended(os.getppid()) else bridge.step()
             if not watch.wait(pause, readable=[0]):
                 continue
             chunk = os.read(0, 1024 * 1024)
@@ -60,13 +60,6 @@ def serve() -> None:
                 unfinished += rest
     finally:
         bridge.close()
-
-
-def _host_is_suspended() -> bool:
-    """Return whether the host is stopped, as by Ctrl+Z. A prompt for it would time out unread."""
-    with suppress(psutil.Error):
-        return psutil.Process(os.getppid()).status() == psutil.STATUS_STOPPED
-    return False
 
 
 def _send(message: dict[str, object]) -> None:
