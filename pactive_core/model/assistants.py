@@ -74,10 +74,8 @@ def checked_traits(
 
     given = {"title": title, "role": role, "scope": scope}
     checked = {what: checked_text(text, what) if text else None for what, text in given.items()}
-    checked["metadata"] = stored(metadata, change.masked)
-    return checked | {
-        what: change.masked(text) for what in ("title", "role") if (text := given[what])
-    }
+    masked = {what: change.masked(text) for what in ("title", "role") if (text := given[what])}
+    return checked | masked | {"metadata": stored(metadata, change.masked)}
 
 
 def switch(change: Change, ref: str, enabled: bool) -> Assistant:
@@ -104,8 +102,7 @@ def remove(change: Change, ref: str) -> Assistant:
     for run in change.state.runs_of(assistant.id):
         if run.phase == "waiting":
             close_waiting(change, run, "cancelled", "assistant-removed")
-    own = (each for each in change.state.sessions.values() if each.assistant_id == assistant.id)
-    change.close_sessions(own, "assistant-removed")
+    change.close_sessions(change.state.sessions_of(assistant.id), "assistant-removed")
     change.record(events.AssistantRemoved, assistant_id=assistant.id, name=assistant.name)
     return assistant
 

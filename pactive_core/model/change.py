@@ -12,7 +12,7 @@ from pactive_core.model.events.base import Actor, Event
 from pactive_core.model.events.endings import Outcome
 from pactive_core.model.events.runs import Run, RunEvent, Status
 from pactive_core.model.events.sessions import SessionClosed, SessionState
-from pactive_core.model.events.tasks import Task
+from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec
 from pactive_core.model.records import with_texts
 from pactive_core.model.state import State
 from pactive_core.model.worktrees.events import LiveWorktree
@@ -135,6 +135,11 @@ class Change:
         fields["run_id"] = run.id if isinstance(run, Run) else run.run_id
         fields["assistant_id"], fields["task_id"] = run.assistant_id, run.task_id
         return self._add(kind(self.state.seq + 1, self.now, self.actor, **fields))
+
+    def redefine(self, task: Task, spec: TaskSpec, due: datetime | None) -> None:
+        """Record a new definition, or a new next time, for a live task."""
+        owner = task.assistant_id
+        self.record(Scheduled, task_id=task.id, assistant_id=owner, task=spec, next_due_at=due)
 
     def close_sessions(self, sessions: Iterable[SessionState], reason: str) -> None:
         """Close the sessions, but not their runs: readers call this too, and write no outcome."""

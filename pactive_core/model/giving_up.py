@@ -35,7 +35,7 @@ def give_up_sessions(change: Change, assistant_id: str, is_away: IsAway) -> None
     """
     state = change.state
     in_use = {lease.session_id for lease in state.leases()}
-    own = (s for s in state.sessions.values() if s.assistant_id == assistant_id)
+    own = state.sessions_of(assistant_id)
     change.close_sessions((s for s in own if s.id not in in_use and is_away(s)), "machine-away")
 
 

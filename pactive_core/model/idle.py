@@ -13,7 +13,7 @@ from pactive_core.model.change import Change
 from pactive_core.model.events.assistants import Assistant
 from pactive_core.model.events.runs import Run, Status, Triggered
 from pactive_core.model.events.sessions import Origin, SessionState
-from pactive_core.model.runs.destination import WaitReason, is_script
+from pactive_core.model.runs.destination import WaitReason
 from pactive_core.model.state import State
 from pactive_core.model.time.durations import DAY
 
@@ -89,7 +89,7 @@ def target_check_ins(state: State, now: datetime) -> dict[str, datetime]:
             if at and not _judge(state, assistant, silence, at):  # Its epoch may be spent.
                 times[assistant.id] = at
     for run in state.runs.values() if times else ():
-        if run.assistant_id in times and not is_script(state, run):
+        if run.assistant_id in times and not state.is_script(run):
             del times[run.assistant_id]
     return times
 
@@ -188,7 +188,7 @@ def _is_judged_as_target(state: State, assistant: Assistant, session: SessionSta
 def _has_work(state: State, assistant: Assistant) -> bool:
     """Return whether the assistant has an open run that is neither a check-in nor a script."""
     runs = state.runs_of(assistant.id)
-    return any(run.trigger.source != "idle" and not is_script(state, run) for run in runs)
+    return any(run.trigger.source != "idle" and not state.is_script(run) for run in runs)
 
 
 def _trigger(change: Change, assistant_id: str, origin: Origin | None) -> None:

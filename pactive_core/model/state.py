@@ -182,6 +182,9 @@ class State(Struct, dict=True):
     def task_of(self, run: Run) -> Task | None:
         return self.tasks.get(run.task_id or "")
 
+    def run_of(self, task: Task) -> Run | None:
+        return self.runs.get(task.run_id or "")
+
     def run_under(self, claim: Claimed) -> Run | None:
         """Return the claim's run, unless that has since closed or been given back."""
         run = self.runs.get(claim.run_id)
@@ -191,13 +194,18 @@ class State(Struct, dict=True):
         """Return the id and the end of the oldest request for approval that the turn waits on."""
         return None
 
-    def tasks_of(self, assistant_id: str | None) -> list[Task]:
-        """Return the tasks of one assistant, or of all."""
+    def tasks_of(self, assistant_id: str | None, task_id: str | None = None) -> list[Task]:
+        """Return the one task if its id is given, else the tasks of one assistant, or of all."""
+        if task_id:
+            return [self.tasks[task_id]]
         return [t for t in self.tasks.values() if assistant_id in (None, t.assistant_id)]
 
     def runs_of(self, assistant_id: str | None) -> list[Run]:
         """Return the open runs of one assistant, or of all."""
         return [r for r in self.runs.values() if assistant_id in (None, r.assistant_id)]
+
+    def sessions_of(self, assistant_id: str) -> list[SessionState]:
+        return [each for each in self.sessions.values() if each.assistant_id == assistant_id]
 
     def runs_in_flight(self) -> list[Run]:
         return [self.runs[run_id] for run_id in self.in_flight]
@@ -223,6 +231,9 @@ class State(Struct, dict=True):
     def script_of(self, work: Run | Task) -> Script | None:
         command = self.definition_of(work).script
         return Script("command", command) if command else None
+
+    def is_script(self, run: Run) -> bool:
+        return run.is_script if run.claim else bool(self.definition_of(run).script)
 
     def own_settings(self, work: Run | Task) -> RunSettings:
         """Return the settings of a task, or of a run's task, else of its trigger."""
@@ -319,7 +330,7 @@ class State(Struct, dict=True):
 
     def drop_task(self, task: Task) -> None:
         del self.tasks[task.id]
-        if run := self.runs.get(task.run_id or ""):
+        if run := self.run_of(task):
             run.task_name, run.trigger = task.spec.name, replace(run.trigger, to=task.spec.to)
         task.next_due_at = None
         self.assistants[task.assistant_id].task_ids.pop(task.spec.name or "", None)
@@ -390,7 +401,7 @@ class State(Struct, dict=True):
             is_to_blame = not task_id or assistant.failed_at == self.tasks[task_id].failed_at
             if assistant_id in (None, assistant.id) and is_to_blame:
                 assistant.failed_at = None
-        for task in [self.tasks[task_id]] if task_id else self.tasks_of(assistant_id):
+        for task in self.tasks_of(assistant_id, task_id):
             task.failures, task.failed_at = 0, None
         for run in self.runs_of(assistant_id):
             if task_id in (None, run.task_id):

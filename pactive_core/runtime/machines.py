@@ -64,7 +64,7 @@ def sessions_left(store: Store, assistant_id: str) -> tuple[str, ...]:
     """Return a warning for each session of the assistant that `resume` cannot close yet."""
     with store.read() as (state, now):
         others = other_machines(store, state, now)
-        own = (each for each in state.sessions.values() if each.assistant_id == assistant_id)
+        own = state.sessions_of(assistant_id)
         return tuple(
             f"its session stays open on {where}. If that has gone for good, resume again then"
             for where in filter(None, map(others.until_away, own))

@@ -45,7 +45,7 @@ def own_part(state: State, actor: Actor | None) -> State:
         return state
 
     def keeps(work: Task | Run) -> bool:
-        run = work if isinstance(work, Run) else state.runs.get(work.run_id or "")
+        run = work if isinstance(work, Run) else state.run_of(work)
         is_under_way = run and (run.claim or run.reserved)
         return bool(is_under_way) or is_here(session, state.definition_of(work).origin)
 

@@ -83,7 +83,7 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
 
     def _update_assistant(self, state: "State", assistant: Assistant, run: Run) -> None:
         update_epoch(state, assistant, run, self)
-        if run.is_script if run.claim else state.script_of(run):
+        if state.is_script(run):
             return
         if self.status in SUCCESSES:
             assistant.failed_at = None

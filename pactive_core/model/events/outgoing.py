@@ -16,14 +16,14 @@ _LEFT_TO_ITS_MACHINE = timedelta(minutes=5)
 """Well past the timeout of a command that sends."""
 
 
-class Begun(Owned, Protocol):
+class _Attempt(Owned, Protocol):
     """Work that one machine has begun, though its command or channel may have moved since."""
 
     @property
     def begun_at(self) -> datetime | None: ...
 
 
-def is_at_work_elsewhere(state: "State", work: Begun, now: datetime) -> bool:
+def is_at_work_elsewhere(state: "State", work: _Attempt, now: datetime) -> bool:
     """Return whether another machine began it and may still report. Its locks do not show here."""
     is_recent = work.begun_at is not None and now - work.begun_at < _LEFT_TO_ITS_MACHINE
     return is_recent and not state.machines.is_ours(work)

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 from pactive_core.model.events.assistants import ConfigValue
 from pactive_core.model.events.base import Event
 from pactive_core.model.events.epochs import end_epochs
-from pactive_core.model.events.tasks import Task
 from pactive_core.model.records import Instant, Record
 
 if TYPE_CHECKING:
@@ -60,7 +59,7 @@ class Paused(Event, frozen=True, kw_only=True):
     ends_at: Instant | None = None
 
     def apply(self, state: "State") -> None:
-        for task in _tasks_under(state, self):
+        for task in state.tasks_of(self.assistant_id, self.task_id):
             if not state.is_paused(task):
                 task.paused_at = self.at
         state.pausable(self.assistant_id, self.task_id).paused = True
@@ -81,7 +80,7 @@ class Resumed(Event, frozen=True, kw_only=True):
     def apply(self, state: "State") -> None:
         pausable = state.pausable(self.assistant_id, self.task_id)
         if pausable.paused:
-            for task in _tasks_under(state, self):
+            for task in state.tasks_of(self.assistant_id, self.task_id):
                 task.resumed_at = self.at
         pausable.paused = False
         state.restored_at = state.restored_at if state.paused else None
@@ -93,10 +92,6 @@ class Resumed(Event, frozen=True, kw_only=True):
             state.forget_back_off(self.assistant_id, self.task_id)
             state.lift_holds(self.assistant_id, self.at)
         state.retime(self.next_due_at, self.at)
-
-
-def _tasks_under(state: "State", event: Paused | Resumed) -> list[Task]:
-    return [state.tasks[event.task_id]] if event.task_id else state.tasks_of(event.assistant_id)
 
 
 class SetAside(Event, frozen=True, kw_only=True):

@@ -268,7 +268,7 @@ class Scheduled(TaskEvent, frozen=True, kw_only=True):
         old, new = task.spec, self.task
         if old.tests != new.tests:
             task.quiet_checks = 0
-            if run := state.runs.get(task.run_id or ""):
+            if run := state.run_of(task):
                 run.passed, run.check_output = None, ""
             if (old.tests or Checks()).watched != (new.tests or Checks()).watched:
                 task.seen = None

@@ -35,7 +35,7 @@ def idle_findings(state: State, now: datetime) -> Iterator[Finding]:
 
 def _uses_sessions(state: State, assistant: Assistant, now: datetime) -> bool:
     is_recent = assistant.session_at and now - assistant.session_at < _RECENT
-    return bool(is_recent) or any(s.assistant_id == assistant.id for s in state.sessions.values())
+    return bool(is_recent or state.sessions_of(assistant.id))
 
 
 def _nobody_enabled(state: State) -> tuple[str, str]:

@@ -6,11 +6,7 @@ from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.sessions import SessionState
 from pactive_core.model.literals import Reason
-from pactive_core.model.runs.destination import (
-    Destination,
-    WaitReason,
-    destination_of,
-)
+from pactive_core.model.runs.destination import Destination, WaitReason, destination_of
 from pactive_core.model.runs.obsolete import obsolete_reason
 from pactive_core.model.runs.queue import BUSY, wait_reason
 from pactive_core.model.runs.settings import tools_wait

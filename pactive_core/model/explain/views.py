@@ -203,7 +203,7 @@ def coming_due_at(state: State, task: Task, now: datetime) -> datetime | None:
         return spec.after(end - timedelta.resolution) if spec.recurs else end
     if due > now or not spec.recurs or state.can_fire(task):
         return due
-    run = state.runs.get(task.run_id or "")
+    run = state.run_of(task)
     return due if run and not run.is_unsent else spec.after(now)
 
 

@@ -29,7 +29,7 @@ def _run_for_now(change: Change, task: Task) -> Run:
     """Return the task's waiting run, or a new one. A one-off keeps its time until that succeeds."""
     if task.spec.proposed:
         raise WrongState(f"{task.id} is only proposed", f"pactive approve {task.id} --confirm")
-    if run := change.state.runs.get(task.run_id or ""):
+    if run := change.state.run_of(task):
         if run.phase != "waiting":
             raise _still_open(run)
         return run

@@ -11,7 +11,6 @@ from pactive_core.model.events.usage import Usage, checked_usage
 from pactive_core.model.runs import outcome, receipts
 from pactive_core.model.runs.destination import destination_of
 from pactive_core.model.runs.logins import login_in_flight, login_of_session
-from pactive_core.model.runs.obsolete import obsolete_reason
 from pactive_core.model.runs.receipts import (
     Answer,
     Ended,
@@ -86,8 +85,7 @@ def _defer(change: Change, run: Run, limit: Limited, resumes: bool) -> None:
         return
     fields = {"has_worked": has_worked, "detail": detail, "usage": usage}
     change.step(run, Deferred, reason=reason, retry_at=retry_at, **fields)
-    if ending := obsolete_reason(change.state, run):
-        outcome.close_waiting(change, run, *ending)
+    outcome.close_if_obsolete(change, run)
 
 
 def _may_have_worked(run: Run, usage: Usage | None) -> bool:

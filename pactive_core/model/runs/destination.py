@@ -35,19 +35,12 @@ Destination = SessionState | Binding | WaitReason
 """A `WaitReason` stands for the outbox, and says why there is nowhere else."""
 
 
-def origin_of(state: State, run: Run) -> Origin | None:
-    task = state.task_of(run)
-    return task.spec.origin if task else run.trigger.origin
-
-
 def route_of(state: State, work: Run | Task) -> tuple[str, Origin | None, WaitReason | None]:
     """Return all that the destination depends on, as the arguments of `destination_for`."""
-    if isinstance(work, Run):
-        origin, room, sender = origin_of(state, work), work.trigger.room, work.trigger.sender
-    else:
-        origin, room, sender = work.spec.origin, work.spec.room, None
-    barred = _kept_from_sessions(state, room, bool(sender)) if room else None
-    return work.assistant_id, origin, barred
+    is_message = isinstance(work, Run) and work.trigger.sender is not None
+    room = work.trigger.room if isinstance(work, Run) else work.spec.room
+    barred = _kept_from_sessions(state, room, is_message) if room else None
+    return work.assistant_id, state.definition_of(work).origin, barred
 
 
 def destination_of(state: State, work: Run | Task) -> Destination:
@@ -90,7 +83,7 @@ def destination_for(
     target = state.assistants[assistant_id].target
     if target and origin is None and not target.pane:
         return target
-    own = (s for s in state.sessions.values() if s.assistant_id == assistant_id)
+    own = state.sessions_of(assistant_id)
     if target and (origin is None or (origin.pane and origin.pane == target.pane)):
         return max((s for s in own if s.pane == target.pane), key=lambda s: s.used, default=target)
     sessions = [s for s in own if not origin or origin.shares_project(s)]
@@ -120,9 +113,5 @@ def busy_slots(state: State) -> set[str]:
     busy = set(Flights.of(state).slots) if state.in_flight else set()
     for run in map(state.runs.__getitem__, state.reserved):
         if (lease := run.reserved) and not run.claim:
-            busy.add(run.id if is_script(state, run) else lease.session_id or lease.assistant_id)
+            busy.add(run.id if state.is_script(run) else lease.session_id or lease.assistant_id)
     return busy
-
-
-def is_script(state: State, run: Run) -> bool:
-    return run.is_script if run.claim else bool(state.definition_of(run).script)

@@ -122,12 +122,8 @@ class GuardInput(Struct, frozen=True):
     def quiet_window(self) -> tuple[time, time] | None:
         """Return the start and end of the quiet hours, if any apply to the run."""
         window = config.QUIET_HOURS.of(self.state, self.assistant)
-        if (
-            window is None
-            or self.traits.urgent
-            or self.traits.script
-            or self.traits.share == "owner"
-        ):
+        traits = self.traits
+        if window is None or traits.urgent or traits.script or traits.share == "owner":
             return None
         return time.fromisoformat(window[:5]), time.fromisoformat(window[6:])
 

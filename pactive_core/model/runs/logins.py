@@ -29,8 +29,8 @@ def login_of_session(session: SessionState) -> str:
 
 def logins_of(state: "State", assistant: Assistant) -> set[str]:
     """Return the logins to which the assistant's runs may go."""
-    own = (each for each in state.sessions.values() if each.assistant_id == assistant.id)
-    return {login_at(assistant, each) for each in (assistant.target, *own)}
+    destinations = assistant.target, *state.sessions_of(assistant.id)
+    return {login_at(assistant, each) for each in destinations}
 
 
 def login_in_flight(state: "State", run: Run) -> str:

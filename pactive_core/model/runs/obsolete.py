@@ -7,9 +7,7 @@ from pactive_core.model.events.provenance import outside
 from pactive_core.model.events.runs import Run, Status
 from pactive_core.model.events.sessions import SessionState
 from pactive_core.model.idle import obsolete_check_in
-from pactive_core.model.runs.destination import (
-    destination_of,
-)
+from pactive_core.model.runs.destination import destination_of
 from pactive_core.model.state import State
 
 

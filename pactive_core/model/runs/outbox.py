@@ -17,7 +17,6 @@ from pactive_core.model.lookup import assistant_filter
 from pactive_core.model.round import Observations, Round, run_round
 from pactive_core.model.runs import outcome, receipts
 from pactive_core.model.runs.destination import Destination
-from pactive_core.model.runs.obsolete import obsolete_reason
 from pactive_core.model.runs.queue_index import QueueIndex
 from pactive_core.model.runs.trigger import due_tasks, fire
 from pactive_core.model.scopes import TURNS_AT_ONCE, Action, OutboxScope, Reserve
@@ -95,5 +94,4 @@ def release(change: Change, claim: Claimed) -> None:
         release(change, claim)
         return
     change.step(run, Released, reason="given-back", detail=_DETAIL)
-    if ending := obsolete_reason(change.state, run):
-        outcome.close_waiting(change, run, *ending)
+    outcome.close_if_obsolete(change, run)

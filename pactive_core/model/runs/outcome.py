@@ -8,6 +8,7 @@ from pactive_core.model.events.runs import Run, Status, Stopping
 from pactive_core.model.events.usage import Usage
 from pactive_core.model.events.waiting import Merged
 from pactive_core.model.runs.notes import requeue_notes
+from pactive_core.model.runs.obsolete import obsolete_reason
 from pactive_core.model.runs.occurrences import due_since_trigger
 from pactive_core.model.runs.trigger import fire
 from pactive_core.model.state import State
@@ -53,6 +54,12 @@ def close_waiting(
         if run.begun and reason == run.begun.reason:
             detail = "its work had begun in a session or host that has gone, and is not sent again"
         close(change, run, status, reason, detail)
+
+
+def close_if_obsolete(change: Change, run: Run) -> None:
+    """Close a run that has just returned to the queue, if its purpose has gone meanwhile."""
+    if ending := obsolete_reason(change.state, run):
+        close_waiting(change, run, *ending)
 
 
 def begin_stopping(change: Change, run: Run, status: Status, reason: str = "stopped") -> None:

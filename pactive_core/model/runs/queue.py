@@ -9,11 +9,7 @@ from pactive_core.model.events.assistants import Binding
 from pactive_core.model.events.runs import Run
 from pactive_core.model.events.tasks import Task
 from pactive_core.model.runs import guards
-from pactive_core.model.runs.destination import (
-    Destination,
-    WaitReason,
-    slot_of,
-)
+from pactive_core.model.runs.destination import Destination, WaitReason, slot_of
 from pactive_core.model.runs.guards import SHARES, GuardInput, Traits, first_wait_reason
 from pactive_core.model.runs.settings import needing_a_target, tools_wait
 from pactive_core.model.state import State

@@ -139,11 +139,8 @@ class QueueIndex(StateIndex):
                     self._skip_if_held(state, run, group, waits.get(run.id))
             if is_wanted and (state.seq > seq or is_skipped) and nth + 1 < len(entries):
                 heappush(ahead, (_as_now(state, entries[nth + 1]), nth + 1, head))
-            wait = (
-                None
-                if heads is self._free_heads or heads is self._held_heads
-                else waits.get(run.id)
-            )
+            is_limited = heads is not self._free_heads and heads is not self._held_heads
+            wait = waits.get(run.id) if is_limited else None
             holds_the_rest = wait and wait.reason == GLOBAL_LIMIT
             if nth == 0 and not holds_the_rest and head + 1 < len(heads):
                 heappush(ahead, (heads[head + 1], 0, head + 1))

@@ -17,7 +17,6 @@ from pactive_core.model.events.runs import Claimed, LimitReason, Refusal, Run
 from pactive_core.model.events.usage import Usage, UsageLike, checked_usage
 from pactive_core.model.events.waiting import Queued, Released
 from pactive_core.model.runs import outcome
-from pactive_core.model.runs.obsolete import obsolete_reason
 from pactive_core.model.text.answers import is_silent
 from pactive_core.model.worktrees.folders import saved_as
 
@@ -224,8 +223,7 @@ def _release(change: Change, run: Run, reason: Refusal, detail: str | None) -> N
         outcome.close_in_flight(change, run, "contradicting-receipts", detail)
         return
     change.step(run, Released, reason=reason, detail=detail or "")
-    if ending := obsolete_reason(change.state, run):
-        outcome.close_waiting(change, run, *ending)
+    outcome.close_if_obsolete(change, run)
 
 
 def _record_late(change: Change, claim: Claimed, receipt: Receipt) -> None:

@@ -102,17 +102,15 @@ def edit(
         options = replace(options, values={**had, **options.values})
         spec = replace(spec, prompt="") if prompt is None else spec
     tz = options.values.get("tz")
-    zone = (
-        timing.zone_given(spec.when if when is None else when, tz, spec.timezone) or spec.timezone
-    )
+    named = timing.zone_given(spec.when if when is None else when, tz, spec.timezone)
+    zone = named or spec.timezone
     if when is not None:
         spec = timing.with_when(change, old.assistant_id, spec, when, zone)
     elif zone != spec.timezone:
         rule = spec.rule
         if isinstance(rule, Once) and not rule.elapsed and old.next_due_at:
-            rule = parse_when(
-                spec.when, rule.set_at, zone, timing.calendar_of(change, old.assistant_id)
-            )
+            calendar = timing.calendar_of(change, old.assistant_id)
+            rule = parse_when(spec.when, rule.set_at, zone, calendar)
         spec = replace(spec, rule=rule if rule != spec.rule else spec.rule, timezone=zone)
     return _save(change, change.state.assistants[old.assistant_id], old, spec, options, chain)
 
@@ -124,10 +122,7 @@ def approve(change: Change, ref: str) -> Task:
         due = task.spec.after(change.now)
         if due is None and task.spec.has_times:
             raise WrongState(f"{task.id} has passed its end", "Edit its --until, or cancel it.")
-        spec = replace(task.spec, proposed=False)
-        change.record(
-            Scheduled, task_id=task.id, assistant_id=task.assistant_id, task=spec, next_due_at=due
-        )
+        change.redefine(task, replace(task.spec, proposed=False), due)
     return task
 
 
@@ -194,7 +189,7 @@ def _save(
     if change.state.followers:
         update_followers(change, task)
     update_repeat(change, task)
-    run = change.state.runs.get(task.run_id or "")
+    run = change.state.run_of(task)
     if supersedes and run and run.is_unsent and not run.trigger.follows:
         cancel_waiting_run(change, task, "rescheduled")
     return task
@@ -210,7 +205,7 @@ def _require_one_prompt(spec: TaskSpec) -> None:
 
 def _require_effect(change: Change, old: Task, spec: TaskSpec, due: datetime | None) -> None:
     """Refuse a change that no run would see, since the task's last run has been sent."""
-    run = change.state.runs.get(old.run_id or "")
+    run = change.state.run_of(old)
     if not (run and not run.is_unsent and replace(old, spec=spec, next_due_at=due).spent):
         return
     changed = ["--prompt"] if spec.prompt != old.spec.prompt else []
@@ -226,6 +221,6 @@ def _require_effect(change: Change, old: Task, spec: TaskSpec, due: datetime | N
 
 
 def cancel_waiting_run(change: Change, task: Task, reason: str) -> None:
-    run = change.state.runs.get(task.run_id or "")
+    run = change.state.run_of(task)
     if run and run.phase == "waiting":
         change.record_outcome(run, "cancelled", reason)

@@ -10,7 +10,7 @@ from pactive_core.model.access import permissions
 from pactive_core.model.access.reach import Reach, reach_of
 from pactive_core.model.change import Change
 from pactive_core.model.events.following import After, Manual
-from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec
+from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.lookup import find_assistant, find_task, task_named
 from pactive_core.model.state import State
 from pactive_core.model.text.limits import name_key
@@ -120,13 +120,7 @@ def update_followers(change: Change, first: Task) -> None:
             spec = replace(task.spec, rule=new)
             spec = replace(spec, when=when_of(state, task.assistant_id, spec))
             require_no_circle(state, task.id, spec)
-            change.record(
-                Scheduled,
-                task_id=task.id,
-                assistant_id=task.assistant_id,
-                task=spec,
-                next_due_at=None,
-            )
+            change.redefine(task, spec, None)
             update_followers(change, task)
 
 

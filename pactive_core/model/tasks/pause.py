@@ -62,8 +62,7 @@ def end_pauses(change: Change) -> None:
     for key, end in [*state.pause_ends.items()]:
         if end <= change.now and key in state.pause_ends:
             assistant_id, task_id = _paused_under(state, key)
-            tasks = [state.tasks[task_id]] if task_id else state.tasks_of(assistant_id)
-            skipping = _skipping(tasks, end, _JUST_BEFORE)
+            skipping = _skipping(state.tasks_of(assistant_id, task_id), end, _JUST_BEFORE)
             change.record(
                 Resumed,
                 assistant_id=assistant_id,
@@ -93,10 +92,9 @@ def resume(change: Change, assistant_id: str | None = None, task_id: str | None 
     """Lift a pause and reset any back-off. Recurring tasks skip what they missed."""
     permissions.require_person(change.actor, "resume")
     state, now = change.state, change.now
-    tasks = [state.tasks[task_id]] if task_id else state.tasks_of(assistant_id)
     _require_prompt(state.tasks.get(task_id or ""))
     was_paused = state.pausable(assistant_id, task_id).paused
-    skipping = _skipping(tasks, now) if was_paused else {}
+    skipping = _skipping(state.tasks_of(assistant_id, task_id), now) if was_paused else {}
     if was_paused or state.assistants:
         change.record(Resumed, assistant_id=assistant_id, task_id=task_id, next_due_at=skipping)
     if task_id and (again := repeat_of(state, task_id)) and again.paused:

@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from pactive_core.model.change import Change
-from pactive_core.model.events.tasks import Scheduled, Task, TaskSpec
+from pactive_core.model.events.tasks import Task, TaskSpec
 from pactive_core.model.state import State
 
 
@@ -17,13 +17,7 @@ def update_repeat(change: Change, task: Task) -> None:
     """Have the task's repeat, if any, do what the task does now."""
     again = repeat_of(change.state, task.id) if task.handovers else None
     if again and (spec := with_work_of(task.spec, again.spec)) != again.spec:
-        change.record(
-            Scheduled,
-            task_id=again.id,
-            assistant_id=again.assistant_id,
-            task=spec,
-            next_due_at=again.next_due_at,
-        )
+        change.redefine(again, spec, again.next_due_at)
 
 
 def with_work_of(original: TaskSpec, repeat: TaskSpec) -> TaskSpec:

@@ -41,12 +41,11 @@ def snooze(change: Change, defined: Scheduled, when: When, *, has_just_come: boo
     first_occurrence(rule, now, spec.timezone)
     has_just_come = has_just_come or not task or _has_just_spoken(task, now)
     again = repeat_of(state, spec.repeats or defined.task_id)
-    if again and (due := _next_time(state, again)):
-        return _put_off(
-            change, again, rule if has_just_come else _after(rule, due, again.spec, now)
-        )
-    if task and (due := _next_time(state, task)) and (due <= rule.at or not has_just_come):
-        return _put_off(change, task, rule if has_just_come else _after(rule, due, spec, now))
+    for each in filter(None, (again, task)):
+        due = _next_time(state, each)
+        if due and (each is again or due <= rule.at or not has_just_come):
+            rule = rule if has_just_come else _after(rule, due, each.spec, now)
+            return _put_off(change, each, rule)
     if task and state.is_paused(task):
         raise WrongState(f"{task.id} is paused", f"pactive resume {task.id}")
     return _repeat(change, defined, spec, rule)
@@ -59,7 +58,7 @@ def bare_time(text: str) -> str:
 
 def _next_time(state: State, task: Task) -> datetime | None:
     """Return when the task's next run that has not been sent is due, if it has one to come."""
-    if (run := state.runs.get(task.run_id or "")) and run.is_unsent:
+    if (run := state.run_of(task)) and run.is_unsent:
         return run.due_at
     return None if task.spent else task.next_due_at
 
@@ -84,13 +83,10 @@ def _after(rule: Once, due: datetime, spec: TaskSpec, now: datetime) -> Once:
 
 
 def _put_off(change: Change, task: Task, rule: Once) -> Task:
-    spec, run = task.spec, change.state.runs.get(task.run_id or "")
+    spec, run = task.spec, change.state.run_of(task)
     if spec.within_end(rule.at) is None:
         raise InvalidValue("the task ends before that time", "Pause it, or give it a later end.")
-    spec = spec if spec.recurs else _once(spec, rule)
-    change.record(
-        Scheduled, task_id=task.id, assistant_id=task.assistant_id, task=spec, next_due_at=rule.at
-    )
+    change.redefine(task, spec if spec.recurs else _once(spec, rule), rule.at)
     if run and run.is_unsent:
         define.cancel_waiting_run(change, task, "snoozed")
     return task

@@ -96,5 +96,5 @@ def next_due(change: Change, old: Task | None, spec: TaskSpec, moved: bool) -> d
 
 def has_sent_its_last(change: Change, task: Task) -> bool:
     """Say whether the task is a one-off in flight, so that a new time asks for one more run."""
-    run = change.state.runs.get(task.run_id or "")
+    run = change.state.run_of(task)
     return bool(not task.spec.recurs and task.spent and run and not run.is_unsent)
