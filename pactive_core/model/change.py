@@ -46,7 +46,7 @@ class Hooks(Struct, frozen=True):
     after_outcome: Sequence[Callable[["Change", Run, Task | None, Outcome], None]] = ()
     """React to an outcome. The task is the run's own, even if the outcome has ended it."""
     after_worktree: Sequence[Callable[["Change", LiveWorktree, bool], None]] = ()
-    """React to a worktree that was closed, if it has left a branch or (the flag) has to stay."""
+    """React to a closed worktree that left a branch, or was kept. The flag says if it was kept."""
     each_round: Sequence[Callable[["Change", bool], None]] = ()
     """Record what time has brought about. The flag says whether dispatch has been tried yet."""
     wake_times: Sequence[Callable[[State, datetime], Iterable[datetime]]] = ()
@@ -142,7 +142,7 @@ class Change:
         self.record(Scheduled, task_id=task.id, assistant_id=owner, task=spec, next_due_at=due)
 
     def close_sessions(self, sessions: Iterable[SessionState], reason: str) -> None:
-        """Close the sessions, but not their runs: readers call this too, and write no outcome."""
+        """Close the sessions. Their runs stay open, since read-only commands call this too."""
         for each in list(sessions):
             ids = {"session_id": each.id, "assistant_id": each.assistant_id}
             self.record(SessionClosed, reason=reason, **ids)

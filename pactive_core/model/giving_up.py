@@ -1,4 +1,4 @@
-"""Lets go of what a machine still holds, once a person says that it has gone for good."""
+"""Closes a machine's runs, sessions and worktrees, once a person says that it has gone for good."""
 
 from collections.abc import Callable
 

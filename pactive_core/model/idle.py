@@ -29,7 +29,7 @@ class Presence(Struct, frozen=True):
     input_pending: bool = False
     """A draft, a dialog or a queued message."""
     active_at: datetime | None = None
-    """When either was last so."""
+    """When the session was last busy or had input pending."""
 
     @property
     def wait_reason(self) -> WaitReason | None:
@@ -39,7 +39,7 @@ class Presence(Struct, frozen=True):
 
 
 class _Silence(Struct, frozen=True):
-    """What the judgement needs to know of a session or a target."""
+    """The facts about a session or a target that decide whether it is idle."""
 
     since: datetime
     idle_runs: int | None
@@ -135,7 +135,7 @@ def obsolete_once_free(run: Run) -> tuple[Status, str] | None:
 def _judge(
     state: State, assistant: Assistant | None, silence: _Silence | None, now: datetime
 ) -> WaitReason | None:
-    """Return the first reason why a silence is not idleness, or None if it is."""
+    """Return the first reason why a quiet session or target is not idle, or None if it is."""
     if not config.IDLE_ENABLED.of(state):
         return WaitReason("disabled")
     if not (assistant and assistant.enabled):

@@ -9,7 +9,7 @@ from pactive_core.model.state import State
 
 
 def place_at(state: State, assistant_id: str, destination: Destination) -> Owned | None:
-    """Return the thing whose machine serves a destination. Any machine serves the outbox.
+    """Return the session, target or command that ties a destination to a machine, if any does.
 
     A script runs where its assistant's target is, and without one where it was scheduled.
     """
@@ -19,7 +19,7 @@ def place_at(state: State, assistant_id: str, destination: Destination) -> Owned
 
 
 def place_of(state: State, work: Run | Task) -> Owned | None:
-    """Return the thing whose machine has sent the work, or is to send it."""
+    """Return the claim, session, target or command that ties the work to a machine, if any does."""
     if isinstance(work, Run) and work.claim:
         return None if work.claim.destination == "outbox" else work.claim
     if work.assistant_id not in state.assistants:

@@ -40,9 +40,9 @@ class Observations(Struct, frozen=True):
     """What a round needs to know that the ledger cannot tell."""
 
     abandoned: dict[int, str] = {}
-    """By `seq`: claims and reservations whose process is gone, and whose command is stopped."""
+    """Why each lease was abandoned, by its `seq`. Its process is gone, and its command stopped."""
     usage: dict[int, Usage] = {}
-    """By `seq`: what the turns of those claims had used."""
+    """What the turn of each abandoned claim had used, by the claim's `seq`."""
     previous_tick_at: datetime | None = None
 
 
@@ -54,9 +54,9 @@ class Round(Struct, frozen=True):
     reservations: list[tuple[Reserved, Checks]]
     """The checks to run."""
     probes: dict[str, Binding]
-    """The targets to probe, by assistant id. A run waits for nothing but their answer."""
+    """The targets to ask whether they are ready, by assistant id. A run waits for the answer."""
     retry_at: datetime | None
-    """When time first changes anything for a run that was left waiting."""
+    """The earliest time at which a run that was left waiting may go, or goes stale."""
     idle_at: datetime | None = None
     """When the scope's session will be idle, if nothing happens in it."""
 
@@ -146,7 +146,7 @@ def dispatch(change: Change, scope: DispatchScope) -> Round:
 
 
 def _candidates(change: Change, scope: DispatchScope, waits: Waits) -> Iterator[Run]:
-    """Yield the runs to decide on. Those behind a held run of their group just get its reason."""
+    """Yield the runs to decide on. Runs behind a held one of their group only get its reason."""
     state = change.state
     if scope.run_id:
         if (run := state.runs.get(scope.run_id)) and run.phase == "waiting" and not run.reserved:
@@ -181,7 +181,7 @@ def _close_if_unwanted(
 
 
 def _is_recorded(run: Run, reason: str) -> bool:
-    """Return whether the ledger has the reason. A wait after a passed check is always new."""
+    """Return whether this wait is already recorded. One after a passed check never is."""
     return reason in run.wait_reasons and not run.passed
 
 

@@ -25,7 +25,7 @@ from pactive_core.model.runs.settings import tools_wait
 from pactive_core.model.runs.trigger import due_tasks
 
 TURNS_AT_ONCE = 48
-"""The most for one process. Each takes four file descriptors, and macOS gives a process 256."""
+"""The most turns in one process. Each takes four file descriptors, and macOS allows 256."""
 
 
 class Claim(Struct, frozen=True):
@@ -56,7 +56,7 @@ class Readiness(Struct, frozen=True):
     wait_reason: WaitReason | None
     """None if it is ready."""
     patience: float | None = None
-    """The seconds after which a run is sent even so."""
+    """How many seconds a run waits for a target that is not ready, before it is sent anyway."""
     login_id: str | None = None
     obstacles: Mapping[SettingsKey, WaitReason | None] = {}
     """What keeps the target from applying each of the settings that it was asked about."""
@@ -84,7 +84,7 @@ class DispatchScope(Struct, frozen=True, kw_only=True):
         raise NotImplementedError
 
     def obsolete_reason(self, run: Run) -> tuple[Status, str] | None:
-        """Return the status and reason that close a run, by what only the caller has found out."""
+        """Return the status and reason that close a run, if the caller knows it to be obsolete."""
         return None
 
     def due_tasks(self, change: Change) -> Iterable[Task]:
@@ -96,10 +96,10 @@ class DispatchScope(Struct, frozen=True, kw_only=True):
         return compose(change, run)
 
     def note_logins(self, change: Change) -> None:
-        """Record the logins that the caller has found out."""
+        """Record the logins that the probed targets have named."""
 
     def logins_to_probe(self, change: Change, waits: Waits) -> dict[str, Binding]:
-        """Return the targets to ask for their login, on which a hold depends."""
+        """Return the targets to ask which login they use, since a usage limit may hold it."""
         return {}
 
 

@@ -32,12 +32,12 @@ from pactive_core.model.indexes.base import StateIndex, follow_all
 from pactive_core.model.worktrees.events import LiveWorktree
 
 _ENDED_KEPT = 20
-"""This many ended tasks are kept however old they look, since the clock may be ahead."""
+"""How many ended tasks are kept however old they look, since the clock may be ahead."""
 _FOUND_BY_PROBE = "unreachable", "settings", "tools"
 
 
 class EndedTask(Struct, array_like=True):
-    """A task that the clock ended, kept for a while in case the clock was ahead."""
+    """A task that ended because its time had passed, kept in case the clock was ahead."""
 
     task: Task
     at: datetime
@@ -54,7 +54,7 @@ class Reactions(Struct, frozen=True):
     room_run_closed: Sequence[Callable[["State", Room, str], None]] = ()
     """The run with this id, which belonged to a room, got its outcome."""
     post_owed: Sequence[Callable[["State", str], None]] = ()
-    """The text with this id is now a source's to post."""
+    """The text with this id was given to a source, to be posted."""
     post_ended: Sequence[Callable[["State", str, Room, str], None]] = ()
     """The source is done with the text with this id: `sent`, `failed` or `unknown`."""
     prompt_arrived: Sequence[Callable[["State", SessionState, Run], None]] = ()
@@ -84,7 +84,7 @@ class State(Struct, dict=True):
     config: dict[str, ConfigValue] = {}
     paused: bool = False
     pause_ends: dict[str, datetime] = {}
-    """When the pauses with an end do: by a task's or an assistant's id, or "" for everything."""
+    """When each timed pause ends, by a task's or an assistant's id, or "" for everything."""
     past_pause_ends: dict[str, datetime] = {}
     """The ends of the pauses that have run out, by the same keys, in case the clock was ahead."""
     restored_at: datetime | None = None
@@ -93,7 +93,7 @@ class State(Struct, dict=True):
     claims: list[datetime] = []
     """The times of all assistants' claims, oldest first, for at least the last hour."""
     paced: list[tuple[datetime, str]] = []
-    """The paced ones among them, each with its task's id, or for an event its assistant's."""
+    """The claims of paced runs, each with its task's id, or for outside events the assistant's."""
     assistants: dict[str, Assistant] = {}
     assistant_ids: dict[str, str] = {}
     """By name."""
@@ -104,7 +104,7 @@ class State(Struct, dict=True):
     """By task id, oldest first, for at least the last day."""
     runs: dict[str, Run] = {}
     in_flight: dict[str, None] = {}
-    """The ids of the runs that have a claim, in its order."""
+    """The ids of the runs that have a claim, oldest claim first."""
     reserved: dict[str, None] = {}
     """The ids of the runs whose check or done test is running."""
     sessions: dict[str, SessionState] = {}
@@ -115,16 +115,16 @@ class State(Struct, dict=True):
     follow_ups: dict[str, str] = {}
     """The ids of the tasks with `TaskSpec.awaits`, by the id of the run that they await."""
     awaited: dict[str, int] = {}
-    """By the id of each open message from a session: how many runs its chain has had."""
+    """The length of the chain of each open message that a session sent, by the message's id."""
     followers: dict[str, dict[str, None]] = {}
-    """By a task's id, even an ended one's: the ids of the live tasks that run after it."""
+    """The ids of the live tasks that run after a task, by its id, even if it has ended."""
     env_files: dict[str, None] = {}
     """Every env file that a stored command has named. Its values stay secret for good."""
     worktrees: dict[str, LiveWorktree] = {}
     """By run id."""
     holds: dict[str, Hold] = {}
     fills: dict[str, dict[str, Fill]] = {}
-    """Both by login id."""
+    """The limits that each login has met, and how full its windows are, by login id."""
     machines: Machines = field(default_factory=Machines)
 
     @cached_property
@@ -142,7 +142,7 @@ class State(Struct, dict=True):
             follow_all(self, event)
 
     def copy(self) -> Self:
-        """Return a state that events can change apart from this one. Frozen parts are shared."""
+        """Return a copy that events can change independently. Frozen parts are shared."""
         if self.seq == 0:
             return type(self)()
         twin = json.decode(json.encode(replace(self, tasks={}, runs={})), type=type(self))
@@ -220,7 +220,7 @@ class State(Struct, dict=True):
         return [self.tasks[key] for key in self.followers.get(task_id or "", ())]
 
     def definition_of(self, work: Run | Task) -> TaskSpec | Triggered:
-        """Return what has the options of a task or a run: the live task, else the run's trigger."""
+        """Return the record with the work's options: its live task's spec, else its trigger."""
         if isinstance(work, Task):
             return work.spec
         return task.spec if (task := self.task_of(work)) else work.trigger
@@ -267,7 +267,7 @@ class State(Struct, dict=True):
         return bool(source and source.posts_replies and not sender)
 
     def current_room(self, room: Room | None) -> Room | None:
-        """Return the room, demoted if its source no longer lists it as the owner's."""
+        """Return the room, without the owner's rights if its source no longer grants them."""
         source = self.source_of(room)
         if room and room.owner and not (source and source.trusts(room)):
             return Room(room.source_id, room.name)
@@ -280,7 +280,7 @@ class State(Struct, dict=True):
                 yield replace(note, room=self.current_room(note.room))
 
     def memo_for(self, run: Run) -> str | None:
-        """Return the memo of the run's conversation. An outside room's is not the owner's."""
+        """Return the memo of the run's conversation. Each room of strangers has its own."""
         if (assistant := self.assistants.get(run.assistant_id)) is None:
             return None
         room = outside(run.trigger.room)
@@ -299,7 +299,7 @@ class State(Struct, dict=True):
         return task.paused or self.paused or self.assistants[task.assistant_id].paused
 
     def paused_until(self, assistant_id: str, task: Task | None = None) -> datetime | None:
-        """Return when the last pause on an assistant or its task ends, if all of them do."""
+        """Return when the last pause on an assistant or its task ends. None if one has no end."""
         levels = {"": self, assistant_id: self.assistants[assistant_id], task and task.id: task}
         ends = [self.pause_ends.get(key or "") for key, it in levels.items() if it and it.paused]
         return None if None in ends else max(filter(None, ends), default=None)
@@ -353,7 +353,7 @@ class State(Struct, dict=True):
                 del self.followers[rule.task_id]
 
     def end_task(self, task: Task, at: datetime, *, by_the_clock: bool) -> None:
-        """Drop a task that has had its last run. One that the clock ended can be revived."""
+        """Drop a task after its last run. If time ended it, keep it in case the clock was ahead."""
         while len(self.ended) > _ENDED_KEPT:
             if at - (oldest := next(iter(self.ended.values()))).at <= LONGEST_WRONG:
                 break

@@ -33,7 +33,7 @@ def default_end(spec: TaskSpec, now: datetime) -> Once:
 
 
 def in_session(state: State, agent: Actor, in_pane: bool = False) -> Actor:
-    """Return the agent with its session's run, if pactive spoke there after the person did."""
+    """Return the agent's actor with a `run_id`, if pactive may have started its present turn."""
     if session := state.sessions.get(agent.session_id or ""):
         return replace(agent, assistant=session.assistant_id, run_id=session.run_id)
     if in_pane:  # With no plugin, nothing tells who spoke last. A turn may outlast its run.
@@ -140,13 +140,13 @@ class Chain(Struct, frozen=True):
     id: str
     runs: int
     limits: RunSettings = NO_SETTINGS
-    """Those of the turn that adds to it, which pass to what that turn schedules or sends."""
+    """The limits of the turn that adds to the chain. What it schedules or sends inherits them."""
     person_asked: bool = False
     """Whether a person's own task began it, and the turn that adds to it is in their session."""
     after_check_in: bool = False
     """Whether a check-in began it."""
     metadata: str | None = None
-    """That of the turn's task. What the turn schedules gets it, and so is routed the same way."""
+    """The metadata of the turn's task. What the turn schedules gets it, to be routed alike."""
 
     def with_one_more(self, state: State, assistant: Assistant) -> int:
         """Return the chain's length with one more run, or raise if that passes the limit."""

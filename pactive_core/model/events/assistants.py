@@ -57,7 +57,7 @@ class Declarer(Record, frozen=True):
 
 
 class DeclaredTask(Declarer, frozen=True):
-    """What outlasts a declared task, with the instants that its timing came to, for an export."""
+    """What is kept of a declared task even after it ends, so that it can be exported."""
 
     once_at: datetime | None = None
     until_at: datetime | None = None
@@ -75,7 +75,7 @@ class Assistant(Struct, array_like=True):
     memo: str | None = None
     """What the target asked to be given back next time."""
     room_memos: dict[str, str] = {}
-    """By thread, oldest first: the same for each room that has a conversation of its own."""
+    """The memo of each room that has a conversation of its own, by thread, oldest first."""
     config: dict[str, ConfigValue] = {}
     task_ids: dict[str, str] = {}
     """Its live tasks that have a name, by that name."""
@@ -84,7 +84,7 @@ class Assistant(Struct, array_like=True):
     claims: list[datetime] = []
     """The times of its claims, oldest first, for at least the last hour."""
     paced: list[tuple[datetime, str]] = []
-    """The paced ones among them, as in `State.paced`."""
+    """The claims of its paced runs, as in `State.paced`."""
     spent: list[tuple[datetime, int, float]] = []
     """The tokens and the cost that its runs reported, for at least the last day."""
     failed_at: datetime | None = None
@@ -93,7 +93,7 @@ class Assistant(Struct, array_like=True):
     """By name, the tasks that a file gave it, also those that have run their course."""
     answer_had_tokens: bool = False
     answer_had_cost: bool = False
-    """What its target's last answer reported. With ACP, only that shows what an agent reports."""
+    """Whether its target's last answer had tokens, and a cost. An ACP agent tells no other way."""
     login_id: str | None = None
     """Its target's login: None until that was asked for, and empty if it names no credentials."""
     active_at: datetime | None = None
@@ -101,16 +101,16 @@ class Assistant(Struct, array_like=True):
     idle_runs: int | None = None
     """How many check-ins its target has had in this epoch. None until a run has begun one."""
     session_at: datetime | None = None
-    """When a session of its last opened."""
+    """When one of its sessions last opened."""
     owner_claims: list[datetime] = []
     """The times of its claims for the owner's messages, which are not among `claims`."""
     metadata: str | None = None
     """A program's own JSON, as text."""
     unattended: dict[str, tuple[Origin, int]] = {}
-    """By task whose session has closed: its origin, and the `seq` up to which a person was told."""
+    """The origin of each task whose session has closed, and the last `seq` a person was told of."""
 
     def windows(self, state: "State", for_owner: bool) -> tuple[list[datetime], ...]:
-        """Return the lists of times in which a claim of its counts."""
+        """Return the lists of claim times to which one of this assistant's claims is added."""
         return (self.owner_claims,) if for_owner else (state.claims, self.claims)
 
     @property
@@ -239,7 +239,7 @@ class NoteLeft(Event, frozen=True, kw_only=True):
     room: Room | None = None
     heard: Heard | None = None
     about: str | None = None
-    """pactive's own words, which `text` follows."""
+    """pactive's own words, which introduce `text` in the prompt."""
     text: str = ""
     answer_of: str | None = None
     session_id: str | None = None
@@ -249,7 +249,7 @@ class NoteLeft(Event, frozen=True, kw_only=True):
     again: bool = False
     """Whether it was sent with a run that is being retried."""
     wake_id: str | None = None
-    """The run that is to bring it, since it is an answer for which a session waits."""
+    """The run that will deliver the note, if it is an answer for which a session waits."""
 
     @property
     def size(self) -> int:

@@ -20,19 +20,19 @@ _TRIM_BATCH, _TRIM_EVERY = 32, 16
 
 
 class Actor(Record, frozen=True):
-    """Who gave a command. An agent with a `run_id` is in a turn that pactive started."""
+    """The person or agent who gave a command. A `run_id` names the turn that pactive started."""
 
     kind: Literal["person", "agent"]
     assistant: str | None = None
     run_id: str | None = None
     session_id: str | None = None
     room: Room | None = None
-    """The room to which that turn belongs."""
+    """The chat or thread for which that turn runs."""
 
 
 PERSON = Actor("person")
 UNKNOWN_RUN = "unknown"
-"""The `run_id` of an agent when nothing says who started its turn, which may have been pactive."""
+"""The `run_id` of an agent whose turn cannot be identified. pactive may have started that turn."""
 DECIDER_RUN = "decider"
 """The `run_id` of a source's decider, which reads outside text and may do nothing."""
 
@@ -42,7 +42,7 @@ def _type_name(class_name: str) -> str:
 
 
 class Event(Record, frozen=True, tag_field="type", tag=_type_name):
-    """One line of the ledger. `seq` is its number. What pactive does by itself has no actor."""
+    """One line of the ledger, numbered by `seq`. What pactive does by itself has no actor."""
 
     seq: int
     at: Instant
@@ -54,12 +54,12 @@ class Event(Record, frozen=True, tag_field="type", tag=_type_name):
 
     @property
     def author(self) -> str | None:
-        """The run in whose turn it was asked for, else `person` or `agent`."""
+        """The id of the run whose agent caused the event, or else `person` or `agent`."""
         return (self.actor.run_id or self.actor.kind) if self.actor else None
 
     @property
     def watermark_id(self) -> str | None:
-        """What this event is about to send, if a ledger that lost the event would send it twice."""
+        """The id of what is about to be sent, if losing this event would have it sent twice."""
         return None
 
     @property
@@ -75,10 +75,10 @@ class Event(Record, frozen=True, tag_field="type", tag=_type_name):
 
 
 def add_to_window(entries: list[Entry], entry: Entry, window: timedelta) -> None:
-    """Insert into a sorted list that a limit counts, and drop what has left the window twice over.
+    """Insert an entry into a sorted list that a limit counts, and drop those two windows old.
 
     A clock that jumps ahead makes one window seem to pass, and after its correction the entries
-    must count again. It takes real time for a second to pass.
+    must count again. So an entry goes only once a second window has passed after the jump.
     """
     if entries and entry < entries[-1]:
         insort(entries, entry)

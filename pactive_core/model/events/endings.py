@@ -1,4 +1,4 @@
-"""How a run ends: its outcome, what follows from that for its task, and evidence that is late."""
+"""The events that end a run: its outcome, which also updates its task, and late evidence."""
 
 from typing import TYPE_CHECKING
 
@@ -46,7 +46,7 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
     reason: str | None = None
     detail: str | None = None
     usage: Usage | None = None
-    """What a turn used that gave no answer."""
+    """The turn's usage, if it ended with no answer. Otherwise `Answered` has it."""
     retry: bool = False
     """Whether its task's `--retries` asks for another run."""
 
@@ -124,7 +124,7 @@ class Outcome(RunEvent, frozen=True, kw_only=True):
 
 
 class Late(RunEvent, frozen=True, kw_only=True):
-    """Evidence that came after the outcome, which stands. What was spent is still spent."""
+    """A receipt came after the outcome. The outcome stands, but the receipt's usage counts."""
 
     phases = ()
     evidence: str

@@ -1,4 +1,4 @@
-"""Keeps a target's epoch: the time from one of its ok runs to the next, which has its check-ins."""
+"""Counts a target's idle check-ins in each *epoch*: the time from one ok run to the next."""
 
 from typing import TYPE_CHECKING
 
@@ -21,7 +21,7 @@ def target_reached(state: "State", run: Run) -> Binding | None:
 
 
 def update_epoch(state: "State", assistant: Assistant, run: Run, outcome: "Outcome") -> None:
-    """Fold a closed run into the silence and the epoch of its assistant's target."""
+    """Update, for a closed run, when its target was last active and how many check-ins it had."""
     if (target := assistant.target) is None:
         return
     if run.trigger.source == "idle":

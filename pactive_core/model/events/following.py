@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from pactive_core.model.worktrees.events import LiveWorktree
 
 MOST_OWED = 100
-"""Past this many runs that a task is owed, the newest stands for all later ones."""
+"""The most runs that a task can be owed. Later ones are merged into the newest."""
 
 
 class _Untimed(Record, frozen=True, tag_field="kind"):
@@ -61,7 +61,7 @@ class After(_Untimed, frozen=True, tag="after"):
 
 
 def pass_on(state: "State", run: "Run", outcome: "Outcome", *, was_last: bool) -> None:
-    """Owe each follower a run if this one is `ok`, and let them end after their task's last.
+    """Queue a run of each follower if this run is `ok`, and end them after their task's last run.
 
     If that last run fails, they wait for a retry that succeeds.
     """

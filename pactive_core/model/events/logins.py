@@ -132,7 +132,7 @@ class Deferred(RunEvent, frozen=True, kw_only=True):
 
 
 def move_login_readings(state: "State", move: Callable[[datetime], datetime]) -> None:
-    """Follow a clock that was set. A reset moves too, since a try too early costs one request."""
+    """Move the logins' times with a clock that was set. A try too early costs only one request."""
     for hold in state.holds.values():
         hold.since, hold.renewed_at = move(hold.since), move(hold.renewed_at)
     for fills in state.fills.values():

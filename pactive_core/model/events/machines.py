@@ -38,7 +38,7 @@ class LiveWorkers:
 
 
 class Machines(Struct, dict=True):
-    """Says whose a thing is. A machine has another id in each database, and none in a file."""
+    """Tells which machine owns a thing. Machines have an id in each database, none in a file."""
 
     new_ids: dict[str, str] = {}
     """The ids from before a copy, with "" for none, and the id that each machine has now."""

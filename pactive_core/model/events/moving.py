@@ -10,12 +10,12 @@ if TYPE_CHECKING:
     from pactive_core.model.state import State
 
 _HARMLESS = frozenset({"blocked", "queued", "clockStepped", "clockRestored", "setAside"})
-"""What a round notes while everything is paused."""
+"""The events that a round may record while everything is paused."""
 _CHANGES_ALLOWED = frozenset({"moved", "erasing", "erased"})
 
 
 class Arriving(Event, frozen=True, kw_only=True):
-    """This is a whole copy of another ledger, which has yet to give up its own place."""
+    """This ledger is a full copy of another, which has yet to record that it has moved."""
 
     move_id: str
     moved_from: str

@@ -87,7 +87,7 @@ class Sender(Record, frozen=True):
     session_id: str | None = None
     context: str | None = None
     project: str | None = None
-    """That of its session."""
+    """The project of the sender's session."""
     thread: str | None = None
     """The name that keeps this exchange apart from its others with the same assistant."""
 
@@ -140,7 +140,7 @@ def outside(room: Room | None) -> Room | None:
 
 
 class Followed(Record, frozen=True):
-    """The `ok` run of another task, after which a run comes. It is false if there is none."""
+    """The `ok` run of another task, after which a run comes. An empty one is falsy."""
 
     run_id: str = ""
     answer: str = ""
@@ -148,7 +148,7 @@ class Followed(Record, frozen=True):
     """Where the whole of a long answer is. `answer` is then its start."""
     checkout: str | None = None
     base: str | None = None
-    """If it had a worktree: its repository, and its branch or else the commit that it worked on."""
+    """The repository of its worktree, and the branch that it left or else its base commit."""
     missed: int = 0
     """How many earlier runs it also stands for."""
     assistant_id: str | None = None

@@ -60,7 +60,7 @@ class Artifact(Record, frozen=True):
 
 
 class Begun(Record, frozen=True):
-    """Where a run's work began, before a limit stopped it. Its prompt is never sent again."""
+    """The place where a run began work that a limit cut off. Its prompt is never sent again."""
 
     reason: LimitReason
     session_id: str | None
@@ -80,15 +80,15 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     missed: int
     phase: Phase = "waiting"
     wait_reasons: tuple[str, ...] = ()
-    """The reasons for waiting that the ledger already has."""
+    """The reasons for waiting that have been recorded, so that each is recorded only once."""
     claim: "Claimed | None" = None
     claimed_at: datetime | None = None
     deadline: datetime | None = None
     custody: Custody | None = None
     target: Binding | None = None
-    """The target at the claim, which outlasts a new binding."""
+    """The target that the assistant had at the claim, even if it has since been bound anew."""
     silence: Literal["no-reply", "empty"] | None = None
-    """How its answer said nothing, if it did."""
+    """Whether its answer was `NO_REPLY` or empty. None if it said something."""
     denied_tools: tuple[str, ...] = ()
     """The tools that its host refused to run. A done test that passes clears them."""
     stopping: "Stopping | None" = None
@@ -98,10 +98,10 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     requested_at: datetime | None = None
     reserved: "Reserved | None" = None
     passed: datetime | None = None
-    """When its check and done test let it be claimed. Being held afterwards undoes that."""
+    """When its checks last passed. If the run has to wait after that, they must pass again."""
     check_output: str = ""
     done: StoredCommand | None = None
-    """From the claim on, the done test that it has yet to pass."""
+    """The done test that must pass after its turn. It is set at the claim."""
     answerless: bool = False
     detail: str | None = None
     appended: list[Heard] | None = None
@@ -112,9 +112,9 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     answer: "Answered | None" = None
     """Its answer, kept for a message's sender and for the tasks that run after its own."""
     is_for_posting: bool = False
-    """Whether `State.posts_answer` held at the claim, and so whether the prompt said so."""
+    """Whether the prompt told the agent that its answer will be posted in the run's room."""
     passed_on: bool = False
-    """Whether its sender has its note, or its room is owed its reply."""
+    """Whether its answer was passed on: as a note to its sender, or as a reply to its room."""
     conversation: str | None = None
     """The host's conversation in which its next turn goes on: for a reply, or after a limit."""
     is_erased: bool = False
@@ -125,7 +125,7 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     """Whether its agent has recorded anything."""
     begun: Begun | None = None
     used: Usage | None = None
-    """What its turns used that a limit ended."""
+    """The usage of its earlier turns, which a limit cut off."""
     plain_folder: str | None = None
     """Its folder, once that was found to be in no git repository."""
     seen: Seen | None = None
@@ -140,7 +140,7 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
 
     @property
     def is_script(self) -> bool:
-        """Whether it is in flight as a script, and so in no agent's hands."""
+        """Whether the run was claimed to run its task's script, and not for an agent."""
         return self.claim is not None and self.claim.destination == "script"
 
     @property
@@ -148,7 +148,7 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
         return self.phase == "waiting" and not self.begun
 
     def wait_again(self, state: "State") -> None:
-        """Leave the flight. Unless its work has begun, give back the notes and the task's count."""
+        """Put the run back in the queue. If no work has begun, return its notes and uncount it."""
         state.in_flight.pop(self.id, None)
         self.phase = "waiting"
         self.claim = self.claimed_at = self.deadline = self.custody = self.target = None
@@ -168,7 +168,7 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
         self.requested_at = self.requested_at and at  # The person waited for the checks.
 
     def add_wait_reason(self, reason: str) -> None:
-        """Note a reason for waiting, after which a check must pass anew."""
+        """Note a reason for waiting. After a wait, the run's checks must pass again."""
         self.wait_reasons += () if reason in self.wait_reasons else (reason,)
         self.passed, self.check_output = None, ""
 
@@ -186,7 +186,7 @@ class RunEvent(Event, frozen=True, kw_only=True):
     """One step of a run."""
 
     phases: ClassVar[tuple[Phase, ...]] = ("waiting",)
-    """The phases of an open run in which the step is legal. With none, it may follow the run."""
+    """The phases in which the step is legal. If empty, it is legal even after the outcome."""
 
     run_id: str
     assistant_id: str
@@ -208,9 +208,9 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     chain_id: str | None = None
     retry_of: str | None = None
     attempt: int = 0
-    """Which of its task's `--retries` it is."""
+    """Its number among its task's `--retries`, or 0 for a first try."""
     prompt: str | None = None
-    """This and the rest are given when there is no live task to take them from."""
+    """The prompt, like the options below, is set only if no live task has it."""
     name: str | None = None
     timeout_seconds: int | None = None
     priority: int = 0
@@ -227,9 +227,9 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     worktree: Worktree | None = None
     """An earlier run's worktree, which is made again so that this run goes on with its branch."""
     continues: Conversation | None = None
-    """For a reply, the conversation in which it is said."""
+    """The conversation that the run continues, if it is a person's reply to an earlier run."""
     chain_runs: int = 0
-    """How many runs its chain has with this one, if it adds one."""
+    """The length of its chain, if this run adds to it."""
     sender: Sender | None = None
     room: Room | None = None
     heard: tuple[Heard, ...] = ()
@@ -245,11 +245,11 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
     person_asked: bool = False
     """Whether a person waits for it: an owner in a chat, or one whose turn sent a message."""
     note_id: str | None = None
-    """The note that has that answer."""
+    """The note that the run brings, if a message's answer triggered it."""
 
     @property
     def answer_of(self) -> str | None:
-        """The run whose answer it holds a copy of."""
+        """The id of the run whose answer this event holds a copy of, in `follows`."""
         return self.follows.run_id or None
 
     @property
@@ -319,7 +319,7 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
 
 
 class Reserved(RunEvent, frozen=True, kw_only=True):
-    """A process runs the check or done test, each within `deadline` less `at`. Nothing counts."""
+    """A process took the run to run its checks. Each gets the time from `at` to `deadline`."""
 
     phases = ("waiting", "answered")
     deadline: Instant
@@ -344,7 +344,7 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
     by_hand: bool = False
     notes: tuple[str, ...] = ()
     awake: float | None = None
-    """The machine's seconds awake at the claim, from which its timeout counts."""
+    """How many seconds the machine had been awake. Time asleep does not count toward timeouts."""
     paced: bool = False
     """Whether it counts toward the share of the hourly limits for frequent tasks and events."""
     for_owner: bool = False
@@ -352,11 +352,11 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
     folder: str | None = None
     """The folder that its turn has to itself, since it writes in place."""
     settings: RunSettings = NO_SETTINGS
-    """Those with which it is sent, without the set-up command."""
+    """The settings with which the run is sent, without the set-up command."""
     into_run_id: str | None = None
     """The run whose running turn it joins."""
     worker_id: str | None = None
-    """The outbox's worker that has it. The run is closed if that dies."""
+    """The outbox worker that took the run. If that worker dies, the run is closed."""
     machine_id: str | None = None
 
     @property
@@ -420,7 +420,7 @@ class Delivered(RunEvent, frozen=True, kw_only=True):
     conversation_id: str | None = None
     host: str | None = None
     folder: str | None = None
-    """Under which id which host has saved the conversation, and the run's folder at the time."""
+    """These three let a reply find the conversation: its id, its host and the run's folder."""
 
     def apply(self, state: "State") -> None:
         run = state.runs[self.run_id]
@@ -440,7 +440,7 @@ class Answered(RunEvent, frozen=True, kw_only=True):
     phases = ("delivered",)
     text: str
     file: str | None = None
-    """Where the whole of a long answer is, under the state root. `text` is then its start."""
+    """The file, under the state root, that holds a long answer. `text` is then only its start."""
     silent: bool = False
     usage: Usage | None = None
     detail: str | None = None

@@ -55,11 +55,11 @@ class SessionState(Struct, array_like=True, gc=False):
     context_since: int = 0
     """The `seq` from which its model still has the conversation word for word."""
     recalled: dict[str, int] = {}
-    """By thread: the `seq` up to which that part of the conversation has the assistant's memory."""
+    """The `seq` up to which the conversation has been given the assistant's memory, by thread."""
     machine_id: str | None = None
     host_pid: int | None = None
     away_since: dict[str, int] = {}
-    """Its project's part of `Assistant.unattended` as it opened. The first prompt empties it."""
+    """The entries of `Assistant.unattended` for its project. The first prompt clears them."""
 
     @property
     def origin(self) -> Origin:

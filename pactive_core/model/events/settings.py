@@ -7,7 +7,7 @@ from msgspec.structs import asdict, replace
 from pactive_core.model.records import Record
 
 Access = Literal["read", "ask", "write"]
-"""From the least to the most."""
+"""The levels of access, from the least to the most."""
 
 
 class StoredCommand(Record, frozen=True):

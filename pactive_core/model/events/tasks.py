@@ -23,7 +23,7 @@ Notify = Literal["always", "trouble", "never"]
 
 
 class Checks(Record, frozen=True):
-    """What is run or read before a task's run is sent. The done test also follows its answer."""
+    """The commands and the file that are used before a run is sent. `done` also runs after it."""
 
     check: StoredCommand | None = None
     done: StoredCommand | None = None
@@ -36,7 +36,7 @@ class Checks(Record, frozen=True):
 
     @property
     def watched(self) -> tuple[object, ...]:
-        """What the output of `on_change` depends on, as far as the task says."""
+        """The words and folder of `on_change`. If they change, its last output is forgotten."""
         return (self.on_change.argv, self.on_change.cwd) if self.on_change else ()
 
 
@@ -64,7 +64,7 @@ class TaskSpec(Record, frozen=True):
     by_agent: bool = False
     proposed: bool = False
     chain_id: str | None = None
-    """The run from which it descends, if an agent made it in a turn that pactive started."""
+    """The first run of its chain, if an agent made the task in a turn that pactive started."""
     origin: Origin | None = None
     tests: Checks | None = None
     retries: int = 0
@@ -74,18 +74,18 @@ class TaskSpec(Record, frozen=True):
     room: Room | None = None
     """The room of the turn that made it, to which its runs belong too."""
     awaits: str | None = None
-    """Of a follow-up: the message whose answer ends it."""
+    """The id of the message that this task follows up, if any. That message's answer ends it."""
     settings: RunSettings = NO_SETTINGS
     script: StoredCommand | None = None
-    """What it runs in place of an agent. With this or a prompt file, `prompt` is empty."""
+    """The command that runs in place of an agent. With this or a prompt file, `prompt` is empty."""
     notify: Notify = "always"
     must_answer: bool = False
     person_asked: bool = False
-    """Of a task in a chain: whether a person's own task began that chain, in their session."""
+    """Whether the task's chain began with a person's own task, in their session."""
     after_check_in: bool = False
-    """Of a task in a chain: whether a check-in began that chain."""
+    """Whether the task's chain began with an idle check-in."""
     repeats: str | None = None
-    """Of a one-off that a snooze made: the task whose run it brings again."""
+    """The id of the task whose run this one-off repeats, if a snooze made it."""
     to: Room | None = None
     """The room that a person chose for its answers and alerts."""
     metadata: str | None = None  # As JSON.
@@ -102,7 +102,7 @@ class TaskSpec(Record, frozen=True):
 
     @property
     def is_irregular(self) -> bool:
-        """Whether it may have far fewer runs than its rule allows, and those in bursts."""
+        """Whether the task may run in bursts, and far less often than its rule allows."""
         return self.may_skip or isinstance(self.rule, After)
 
     @property
@@ -145,7 +145,7 @@ class Task(Struct, array_like=True, omit_defaults=True, gc=False):
     assistant_id: str
     spec: TaskSpec
     next_due_at: datetime | None
-    """Its first occurrence that no run covers yet."""
+    """The first of its scheduled times for which no run has been triggered."""
     paused: bool = False
     run_id: str | None = None
     """Its open run."""
@@ -153,43 +153,43 @@ class Task(Struct, array_like=True, omit_defaults=True, gc=False):
     last_result: Result | None = None
     handovers: int = 0
     fired_due_at: datetime | None = None
-    """Its latest occurrence that a run covers."""
+    """The latest of its scheduled times for which a run has been triggered."""
     sent_due_at: datetime | None = None
-    """Its latest occurrence that was claimed."""
+    """The latest of its scheduled times whose run was claimed."""
     failures: int = 0
     failed_at: datetime | None = None
     succeeded_at: datetime | None = None
-    """Of a task with `--expect`: its last success, or when the expectation began."""
+    """The time from which `--expect` counts: the last success, or when the option was set."""
     quiet_checks: int = 0
     """How many checks in a row found nothing to do."""
     retry_of: str | None = None
     """The failed run that `--retries` is about to repeat."""
     attempt: int = 0
     chain_runs: int = 0
-    """Of a follow-up: how many runs its chain has had."""
+    """How many runs its chain has had, if the task follows up a message."""
     runs_early: bool = False
-    """Whether a person ran this one-off before its time, which it gives up if that succeeds."""
+    """Whether a person ran this one-off early. If that succeeds, the task does not run again."""
     is_failing: bool = False
-    """Whether a run failed or ended unknown since its last success. A resume leaves this."""
+    """Whether a run failed or ended unknown since the last success. Resuming does not reset it."""
     resumed_at: datetime | None = None
     awaited_from: datetime | None = None
-    """When a round last found it past its `--expect`, with a run on its way."""
+    """When a round last found that `--expect` had run out while a run was still on its way."""
     paused_at: datetime | None = None
     """When its last pause began, unless it was made during that pause."""
     owed: tuple[Followed, ...] = ()
-    """The runs of the task that it follows for which it has yet to have one, oldest first."""
+    """For `after TASK`, the runs of TASK after which this task has yet to run, oldest first."""
     is_owed_from_pause: bool = False
-    """Whether the last of those came while it was paused."""
+    """Whether the last run in `owed` ended while this task was paused."""
     follows_no_more: bool = False
     """Whether the task that it follows has had its last run."""
     retry_follows: Followed | None = None
-    """What the run in `retry_of` came after."""
+    """The run of another task after which the run in `retry_of` came."""
     sent_early: tuple[datetime, ...] = ()
-    """The occurrences that were sent before the clock was last set back to before them."""
+    """The scheduled times that were sent, and are in the future again since the clock went back."""
     seen: Seen | None = None
-    """What its last successful run saw."""
+    """What `--on-change` printed for its last successful run."""
     awaits_retry: bool = False
-    """Whether the task that it follows has run out, so that its next success is its last."""
+    """Whether the task that it follows has ended, so that only its retry can still succeed."""
 
     @property
     def spent(self) -> bool:
@@ -200,7 +200,7 @@ class Task(Struct, array_like=True, omit_defaults=True, gc=False):
 
     @property
     def is_past_its_end(self) -> bool:
-        """Whether its `--until` is what leaves it no further run."""
+        """Whether the task has no further run because of its `--until`."""
         return self.spec.until is not None and self.next_due_at is None and not self.out_of_times
 
     @property
@@ -222,7 +222,7 @@ class Scheduled(TaskEvent, frozen=True, kw_only=True):
     next_due_at: Instant | None
     new: bool = False
     chain_runs: int = 0
-    """How many runs its chain has with this one, if it adds one."""
+    """The length of the task's chain, if this event adds a run to it."""
 
     @staticmethod
     def key(name_or_id: str) -> str:

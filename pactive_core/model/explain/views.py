@@ -111,7 +111,7 @@ class TaskView(View, frozen=True, kw_only=True):
     metadata: dict[str, Any] = {}
     declared_in: str | None = None
     repeats: str | None = None
-    """Of a one-off that `snooze` made: the id of the task whose run it brings again."""
+    """The id of the task whose run this one-off repeats, if `snooze` made it."""
     state: TaskState
     """`paused` also when its assistant or everything is, which the field `paused` leaves out."""
     reason: Reason | None

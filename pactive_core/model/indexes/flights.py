@@ -20,9 +20,9 @@ class Flights(StateIndex):
         self.holders: Counter[str] = Counter()
         """The workers that have runs, by id, and `process` for all that have a run's custody."""
         self.first_deadline: datetime | None = None
-        """No deadline that closes a run is earlier, though this one's run may have closed."""
+        """A lower bound on the deadlines that close runs. It is not raised when a run closes."""
         self.least_lag = inf
-        """At most the least that the clock was ahead of this machine's time awake, at a claim."""
+        """A lower bound on the clock minus the seconds awake, at any claim. Sleep raises that."""
         self._entries: dict[str, tuple[str, str | None]] = {}
         self._watched: dict[str, Run] = {}
         self._changed = dict(state.in_flight)

@@ -29,7 +29,7 @@ class Delivery(View, frozen=True):
     source: Source
     due_at: datetime
     metadata: dict[str, Any]
-    """Its task's. Like its assistant's, it is the caller's own copy, and is not in the prompt."""
+    """The task's metadata. Like the assistant's, it is a copy, and is not in the prompt."""
     assistant_metadata: dict[str, Any]
     claim: int
     """Which of its run's claims this is, from 1. Unlike a `seq`, that outlasts a repair."""

@@ -51,9 +51,9 @@ def destination_of(state: State, work: Run | Task) -> Destination:
 
 
 def _kept_from_sessions(state: State, room: Room, is_message: bool) -> WaitReason | None:
-    """Return why the room's work may not go to a person's session, if it may not.
+    """Return the reason that keeps the room's work out of a person's session, if there is one.
 
-    A session has the person's shell, and a conversation on which no answer for outside may draw.
+    A session has the person's shell, and a conversation that must not leak into a posted answer.
     """
     if not outside(room):
         return NEEDS_TARGET if room.shared else None
@@ -78,7 +78,7 @@ def destination_for(
 ) -> Destination:
     """Return the destination of an assistant's work, which stays in the project of its `origin`.
 
-    `barred` keeps the work out of sessions, but for one that is the assistant's target.
+    `barred` keeps the work out of all sessions except one that is the assistant's target.
     """
     target = state.assistants[assistant_id].target
     if target and origin is None and not target.pane:
@@ -95,7 +95,7 @@ def destination_for(
 
 
 def _nearness(session: SessionState, origin: Origin | None) -> int:
-    """Rank a session: the origin, its host's next one, one in its folder, and 0 for any other."""
+    """Score a session: 3 for the origin, 2 for its process, 1 for its folder, and else 0."""
     if origin is None or session.folder != origin.folder:
         return 0
     return 3 if session.id == origin.session_id else 1 + (session.host_pid == origin.host_pid)

@@ -23,7 +23,7 @@ from pactive_core.model.time.durations import DAY, HOUR, back_off
 from pactive_core.model.time.zones import next_time_of_day, wall_at, zone_named
 
 FOREVER = datetime.max.replace(tzinfo=UTC)
-"""Held until a person changes something."""
+"""What a guard returns if it holds the run until a person changes something."""
 
 GLOBAL_LIMIT: GuardReason = "global-limit"
 PACING: GuardReason = "pacing"
@@ -48,14 +48,14 @@ class Traits(Struct, frozen=True, gc=False, cache_hash=True):
     share: Share = "whole"
     urgent: bool = False
     unrequested: bool = False
-    """No person asked for it: idleness or an event did, or an agent in an earlier run."""
+    """Whether no person asked for it, but idleness, an event or an agent in an earlier run."""
     paused: bool = False
     """Its task is paused, or only proposed."""
     failed_at: datetime | None = None
     failures: int = 0
     """How many of its task's runs in a row have failed, the last at `failed_at`."""
     script: bool = False
-    """It runs a script, which only a pause holds, or the back-off before a retry."""
+    """Whether it runs a script. Only a pause holds a script, or the back-off before a retry."""
 
     @classmethod
     def of(cls, task: Task | None, trigger: Triggered | None = None) -> "Traits":
@@ -88,9 +88,9 @@ class GuardInput(Struct, frozen=True):
     by_hand: bool = False
     """A person is waiting for the run, in `pactive run`."""
     task_id: str | None = None
-    """Only `pacing` may read this, since it is no part of `traits`."""
+    """The run's task. Only `pacing` may read this, since it is not one of the `traits`."""
     work: Run | Task | None = None
-    """Read only for its destination, which the runs of a group share too."""
+    """The run or task. Guards may read only its destination, which a group's runs share."""
 
     @classmethod
     def for_task(
@@ -106,7 +106,7 @@ class GuardInput(Struct, frozen=True):
 
     @property
     def is_paced(self) -> bool:
-        """Whether such runs could use up an hourly limit, and so get only a share of each."""
+        """Whether the run is of a kind that could use up an hourly limit, and so gets a share."""
         return self.traits.share in ("events", "frequent") and not self.by_hand
 
     def login_id(self) -> str:
@@ -115,7 +115,7 @@ class GuardInput(Struct, frozen=True):
         return logins.login_at(assistant, to)
 
     def share_of(self, key: config.Key[int | None]) -> int | None:
-        """Return how many runs of that hourly limit such runs may use."""
+        """Return how much of that hourly limit is open to runs of this kind."""
         limit = key.of(self.state, self.assistant)
         return share_of(limit) if limit and self.is_paced else limit
 

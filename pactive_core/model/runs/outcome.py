@@ -1,4 +1,4 @@
-"""Closes runs: with which status, and what follows from it."""
+"""Closes runs: chooses each one's status, and starts the notice and the retry that follow."""
 
 from datetime import datetime, timedelta
 
@@ -48,7 +48,7 @@ def close(
 def close_waiting(
     change: Change, run: Run, status: Status, reason: str, detail: str | None = None
 ) -> None:
-    """Close a waiting run, unless it has closed already, as a follow-up does with its message."""
+    """Close a waiting run, unless it is closed already, as a follow-up is by its message's end."""
     if run.id in change.state.runs:
         merge(change, run)
         if run.begun and reason == run.begun.reason:
@@ -63,7 +63,7 @@ def close_if_obsolete(change: Change, run: Run) -> None:
 
 
 def begin_stopping(change: Change, run: Run, status: Status, reason: str = "stopped") -> None:
-    """Record how a run in flight will close, before its turn is stopped. The first reason holds."""
+    """Record how a run in flight will close, before its turn is stopped. The first call wins."""
     if not run.stopping:
         change.step(run, Stopping, status=status, reason=reason)
 

@@ -19,7 +19,7 @@ from pactive_core.model.time.zones import Dates
 from pactive_core.model.worktrees.folders import worktree_in_words
 
 REMINDER = "Remind me: "
-"""What a typed reminder's prompt begins with, so that the model says it and does not do it."""
+"""The start of a typed reminder's prompt, so that the model says it and does not act on it."""
 
 _TARGET_IS_IDLE = "This is a check-in, since you have had no work for a while."
 _ANSWER_HAS_COME = "Tell the person what the answer says, and go on with what waited for it."
@@ -33,7 +33,7 @@ _IN_FULL = "\n(This is only its start. All of it: pactive runs show {run})"
 
 
 def compose(change: Change, run: Run) -> tuple[str, str]:
-    """Return a run's prompt, and the part after its header, role and memory: notes and its text."""
+    """Return a run's whole prompt, and the same without its header, role and memory."""
     if run.is_script:
         return run.trigger.follows.answer, run.trigger.follows.answer
     state, assistant = change.state, change.state.assistants[run.assistant_id]
@@ -60,7 +60,7 @@ def _paragraphs(*parts: str | None) -> str:
 
 
 def may_be_silent(state: State, run: Run) -> bool:
-    """Return whether the prompt offers `NO_REPLY`. What a person asked for once does not."""
+    """Return whether the prompt offers `NO_REPLY`. A person's one-off or message does not."""
     trigger, task = run.trigger, state.task_of(run)
     if run.must_answer or trigger.source != "task":
         return not (run.must_answer or trigger.person_asked)

@@ -19,13 +19,13 @@ from pactive_core.model.worktrees.folders import folder_wait
 BUSY = WaitReason("busy")
 
 BY_HAND_TIMEOUT = timedelta(seconds=5)
-"""How long `pactive run` waits for another process to take its run, which then waits like any."""
+"""How long `pactive run` waits for another process to take its run. Then all guards apply again."""
 LONGEST_DEBOUNCE = timedelta(seconds=60)
 
 # The first wait after a claim that sent nothing. A person's keystroke is soon over.
 _BACK_OFF_SECONDS = {"unreachable": 30, "busy": 1, "input-pending": 1}
 
-# For so many minutes a paced run lets later runs go first. After that its age counts.
+# For how many minutes outside events and frequent tasks let later runs go first.
 _EVENTS_YIELD, _FREQUENT_YIELDS = 30, 60
 
 # Whatever their age, an owner room's messages go first, and then the events that preempt.
@@ -45,7 +45,7 @@ class Rank(Struct, frozen=True, order=True, gc=False):
 
 
 def rank(run: Run, task: Task | None, traits: Traits) -> Rank:
-    """Return the run's rank as it fell due, which `rank_now` may put back."""
+    """Return the rank that the run had when it fell due. `rank_now` may move it further back."""
     minute, trigger = _minute_of(run.due_at), run.trigger
     tier, yields, priority = _USUAL, 0, task.spec.priority if task else trigger.priority
     if traits.share == "frequent":
@@ -58,7 +58,7 @@ def rank(run: Run, task: Task | None, traits: Traits) -> Rank:
 
 
 def rank_now(state: State, run: Run, first: Rank) -> Rank:
-    """Return the run's present rank, given its `first`.
+    """Return the run's present rank, given the rank that it had when it fell due.
 
     An event's wait counts from its assistant's last event that went out. Otherwise all of an old
     flood would stand ahead of each new reminder.
@@ -92,7 +92,7 @@ def is_switched_off(state: State, run: Run) -> bool:
 
 
 def source_pause(state: State, run: Run) -> WaitReason | None:
-    """Return the reason to wait of a run whose events came from a source that is paused."""
+    """Return a reason to wait if the run's events came from a source that is paused."""
     source = state.source_of(run.trigger.room) if run.trigger.heard else None
     return WaitReason("paused", source=source.name) if source and source.paused else None
 

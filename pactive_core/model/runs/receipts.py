@@ -88,7 +88,7 @@ class WindowUsed(Receipt, frozen=True):
     """How full one window of a subscription is, as the host has just heard."""
 
     name: str
-    """What tells it from the login's other windows, such as `five_hour`."""
+    """The name that tells the window from the login's others, such as `five_hour`."""
     percent: float
     resets_at: datetime
 
@@ -139,7 +139,7 @@ def storable(text: str) -> str:
 
 
 def report(change: Change, claim: Claimed, receipt: Receipt) -> None:
-    """Record a receipt for a claim. One that follows the outcome is kept, and changes nothing."""
+    """Record a receipt for a claim. One that comes after the outcome is recorded as `late`."""
     run = change.state.runs.get(claim.run_id)
     if run is None or run.claim is None or run.claim.seq != claim.seq:
         _record_late(change, claim, receipt)
@@ -166,7 +166,7 @@ def report(change: Change, claim: Claimed, receipt: Receipt) -> None:
 
 
 def remember(change: Change, run: Run, memo: str | None) -> None:
-    """Record a memo only if it is new, since each poll may repeat it."""
+    """Record the target's memo if it has changed. Each poll may repeat the same one."""
     assistant = change.state.assistants.get(run.assistant_id)
     if memo is None or assistant is None or assistant.target != run.target:
         return

@@ -16,7 +16,7 @@ from pactive_core.model.state import State
 
 
 def needing_a_target(own: RunSettings, destination: Destination) -> WaitReason | None:
-    """Return the reason to wait of work whose own settings would be lost at its destination.
+    """Return a reason to wait if the destination cannot apply the work's own settings.
 
     A binding's settings are its target's alone, so they keep nothing from a session.
     """
@@ -33,7 +33,7 @@ def withholds_tools(state: State, room: Room | None) -> bool:
 
 
 def tools_wait(state: State, run: Run) -> WaitReason | None:
-    """Return the reason to wait of a run whose destination cannot withhold its tools.
+    """Return why a run waits if its destination cannot run a turn without tools.
 
     Anyone in a chat can write, so those runs wait. The person chose what feeds any other source.
     """
@@ -92,7 +92,7 @@ def _lowest(*caps: float | None) -> float | None:
 
 
 def require_may_edit(actor: Actor | None, own: RunSettings, target: Binding | None) -> None:
-    """Refuse an agent that would put words or times of its own to a task that may do more."""
+    """Refuse an agent's edit of a task whose settings do more than restrict it."""
     if own != NO_SETTINGS and not only_restricts(own, target):
         flags = ", ".join(flags_in(own) or ["--in-place"])
         permissions.require_person(actor, f"change a task that has {flags}")

@@ -1,4 +1,4 @@
-"""What the names of the outbox's live workers tell: whose runs are taken, and whose are lost."""
+"""Tells from the names of the outbox's live workers whose runs are taken, and whose are lost."""
 
 from collections.abc import Callable
 

@@ -30,7 +30,7 @@ def fire(
     previous_tick_at: datetime | None = None,
     by_hand: bool = False,
 ) -> Run | None:
-    """Trigger one run for all the occurrences that the task has due `by` then."""
+    """Trigger the task's next run: a retry, one after another task, or one for all times due."""
     if task.retry_of:
         again = Due(1, by, task.next_due_at)
         fields = {"retry_of": task.retry_of, "follows": task.retry_follows or NOT_FOLLOWING}

@@ -91,11 +91,11 @@ def edit(
     options: Options,
     chain: Chain | None,
 ) -> Task:
-    """Change what is given of a task, and keep the rest."""
+    """Change the parts of a task that are given, and keep the rest."""
     old = permissions.task_to_change(change, ref)
     spec = old.spec if prompt is None else replace(old.spec, prompt=_stored_prompt(change, prompt))
     if prompt is not None or any(map(options.values.get, _IN_PLACE_OF_A_PROMPT)):
-        # Each of the three takes the place of the one that the task has.
+        # A new prompt, prompt file or script replaces whichever of them the task has.
         had = {
             o.name: None for o in OPTIONS if o.name in _IN_PLACE_OF_A_PROMPT and o.value_in(spec)
         }
@@ -127,7 +127,7 @@ def approve(change: Change, ref: str) -> Task:
 
 
 def cancel(change: Change, ref: str) -> Task:
-    """End a task, its waiting run and its repeat. A run in flight finishes and is recorded."""
+    """End a task, its waiting run and any repeat from a snooze. A run in flight finishes."""
     task = permissions.task_to_change(change, ref)
     change.record(Unscheduled, task_id=task.id, assistant_id=task.assistant_id)
     cancel_waiting_run(change, task, "task-cancelled")

@@ -1,4 +1,4 @@
-"""A repeat: the one-off with which a snooze brings a task's run again. It follows that task."""
+"""Keeps a *repeat*, the one-off with which a snooze brings a run again, in step with its task."""
 
 from msgspec.structs import replace
 

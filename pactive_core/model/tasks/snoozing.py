@@ -1,6 +1,6 @@
 """Snoozes a task: puts off its next run, or has the run that has just come again.
 
-Nothing here changes a recurring task's definition. A run more is a one-off of its own.
+Nothing here changes a recurring task's definition. An extra run is a one-off of its own.
 """
 
 import re

@@ -14,7 +14,7 @@ class Worktree(Record, frozen=True):
     """The git folder that all of the repository's worktrees share."""
     folder: str
     workdir: str
-    """What `source` is to `checkout`, this is to `folder`."""
+    """Where the turn works: the same place under `folder` as `source` is under `checkout`."""
     branch: str
     base: str
     """The commit at which the branch began."""
