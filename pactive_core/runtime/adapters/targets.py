@@ -55,6 +55,11 @@ def adapter_named(context: Context, name: str, *, remember: bool = False) -> Tar
     return context.adapters[name]
 
 
+def remember_adapter(context: Context, name: str) -> None:
+    """Cache the adapter's entry point, for the processes that will send to it."""
+    entry_points.find(context.store.root, ENTRY_POINT_GROUP, name, remember=True)
+
+
 def is_async(target: object, *methods: str) -> bool:
     """Whether one of these methods of a target, or by default of all three, needs an event loop."""
     found = (getattr(target, name, None) for name in methods or ("ready", "deliver", "poll"))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from msgspec.structs import replace
 
+from pactive_core import audience
 from pactive_core.errors import WrongState
 from pactive_core.model import assistants
 from pactive_core.model.access import permissions
@@ -171,6 +172,8 @@ class Assistants(Api):
 
         decide = _shown(lambda c: assistants.bind(c, id_of(assistant), binding), about)
         bound = self._context.confirmed(decide, confirm, "bind a target")
+        if audience.is_command_line:  # A daemon has the same packages, and is spared the scan.
+            targets.remember_adapter(self._context, binding.adapter)
         if wait := targets.ask(self._context, binding).wait_reason:
             warnings.append(f"its runs will wait, since the target is not ready: {wait.detail}")
         return replace(bound, warnings=(*bound.warnings, *warnings))

@@ -8,14 +8,13 @@ import pytest
 
 from pactive_core.runtime import allocator
 from support.ledger import events, wait_for
-from support.turns import RECORDS, bind_shell
 
 
 @pytest.mark.slow
 def test_a_daemon_that_has_sent_a_run_holds_no_large_module_that_it_does_not_need(
     p, cli, root, tmp_path
 ):
-    bind_shell(p, tmp_path, RECORDS)
+    cli("assistant", "bind", "default", "--command", "cat", "--confirm")
     p.tasks.schedule("x", "now")
     cli.env["PYTHONPROFILEIMPORTTIME"] = "1"
     with open(tmp_path / "imports", "w") as imports:
