@@ -74,7 +74,10 @@ class Session(SessionRecord):
     def tools(self) -> "ToolSet":
         """The model's tools, with the rights of an agent in this session."""
         agent = Actor("agent", self._assistant or self._context.usual_assistant, None, self.id)
-        return self._context.make_tools(self._context.acting_as(agent))
+        context = self._context.acting_as(agent)
+        # Another of a program's users may open the same id, which then names their session.
+        own = self._assistant if context.is_a_programs_model else None
+        return context.make_tools(msgspec.structs.replace(context, only_for=own))
 
     def __enter__(self) -> Self:
         return self

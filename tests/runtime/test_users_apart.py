@@ -168,3 +168,13 @@ def test_a_sessions_answer_is_recorded_after_its_user_was_removed(p):
             session.take()
     assert p.usage().total_tokens == 7
     assert "assistants.add" not in str(refusal.value)  # No name can be an id.
+
+
+def test_a_session_never_acts_for_another_user_who_has_opened_its_id(p):
+    p.memory.note("Of bob", assistant="bob")
+    hers = p.sessions.open("chat", assistant="alice")
+    with hers, p.sessions.open("chat", assistant="bob"):
+        for arguments in {"action": "ls"}, {"action": "note", "text": "Of alice"}:
+            assert hers.tools.call("pactive_memory", arguments).text.startswith("not_found")
+        hers.prompted()
+        assert "no notes" in hers.tools.call("pactive_memory", {"action": "ls"}).text
