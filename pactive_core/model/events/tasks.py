@@ -1,7 +1,7 @@
 """Tasks: what to say, and when."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from msgspec import Struct
 
@@ -126,6 +126,12 @@ class TaskSpec(Record, frozen=True):
     def is_paced(self) -> bool:
         """Whether it could take much of an hourly limit, all day or in the hours that it runs."""
         return (self.rule.per_hour > 4 or self.rule.frequent) and not self.script
+
+    def run_options(self) -> dict[str, Any]:
+        """Return the options that a run's trigger holds once the task is no longer live."""
+        names = "name", "timeout_seconds", "priority", "urgent", "tests", "origin", "settings"
+        more = "script", "notify", "to", "must_answer", "metadata"
+        return {name: getattr(self, name) for name in (*names, *more)}
 
     def is_once_after(self, instant: datetime) -> bool:
         return isinstance(self.rule, Once) and self.rule.at > instant

@@ -147,6 +147,8 @@ def for_an_agent(view: RunView) -> RunView:
             return replace(step, stderr="")
         if isinstance(step, endings.Outcome):
             return replace(step, detail=detail)
+        if isinstance(step, endings.Late) and step.evidence != "answered":
+            return replace(step, text=None)
         return replace(step, detail="") if getattr(step, "detail", None) else step
 
     return replace(view, detail=detail, steps=tuple(map(shown, view.steps)))

@@ -80,10 +80,8 @@ def retry(
         }
         again["heard"] = (*closed.heard, *appended)
     elif last_definition:
-        names = "prompt", "timeout_seconds", "priority", "urgent", "tests", "origin", "room"
-        more = "name", "settings", "script", "notify", "to", "must_answer", "metadata"
-        again = {name: getattr(last_definition.task, name) for name in (*names, *more)}
-        again["follows"] = closed.follows
+        spec = last_definition.task
+        again = dict(spec.run_options(), prompt=spec.prompt, room=spec.room, follows=closed.follows)
     else:
         raise WrongState(f"the ledger no longer has the prompt of {closed.run_id}")
     again["room"] = state.current_room(again["room"])

@@ -78,6 +78,17 @@ def test_the_room_outlasts_its_task(p, agent, posted):
     ]
 
 
+@pytest.mark.parametrize(
+    ("notify", "receipts"),
+    [("never", [Answer("hi")]), ("never", FAILS), ("trouble", [Answer("hi")])],
+)
+def test_a_task_that_is_cancelled_in_its_turn_keeps_its_notify(p, agent, told, notify, receipts):
+    task = p.tasks.schedule("Report", "now", notify=notify)
+    agent.reply = lambda handover: p.tasks.cancel(task) and receipts
+    p.tick()
+    assert (p.runs.get("last").state, told) == ("closed", [])
+
+
 @pytest.mark.parametrize("problem", ["expect", "no-target", "token-limit"])
 def test_a_problem_that_no_outcome_shows_reaches_the_room(p, agent, clock, posted, problem):
     if problem == "expect":

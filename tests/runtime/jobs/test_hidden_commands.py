@@ -60,6 +60,18 @@ def test_the_retry_of_an_ended_task_does_not_show_its_script_to_an_agent(p):
     assert WORD not in str(p.as_agent(assistant="default").runs.get(again).to_dict())
 
 
+def test_a_failure_that_is_reported_late_is_not_shown_to_an_agent(p, clock):
+    p.assistants.unbind("default", confirm=True)
+    p.tasks.schedule("x", "now", timeout="1m")
+    taken = p.outbox.take()
+    clock.advance("2m")
+    p.tick()
+    p.outbox.fail(taken, WORD)
+
+    assert WORD in str(p.runs.get(taken.id).to_dict())
+    assert WORD not in str(p.as_agent(assistant="default").runs.get(taken.id).to_dict())
+
+
 def test_an_agent_gets_no_rounds_report(cli, live, root, tmp_path):
     live.assistants.bind("default", command="cat", confirm=True)
     live.tasks.schedule("x", "now", check=str(tmp_path / WORD), confirm=True)
