@@ -331,7 +331,6 @@ class State(Struct, dict=True):
     def drop_task(self, task: Task) -> None:
         del self.tasks[task.id]
         if run := self.run_of(task):
-            run.task_name = task.spec.name
             run.trigger = replace(run.trigger, **task.spec.run_options())
         task.next_due_at = None
         self.assistants[task.assistant_id].task_ids.pop(task.spec.name or "", None)

@@ -244,7 +244,7 @@ class ChatCommands:
         is_from_here = run.trigger.room and run.trigger.room.thread == self._room.thread
         if self._room.shared and not (is_from_here or run.task_id):
             return "a turn from elsewhere"
-        return title(run.task_name, summary_of(state, run))
+        return title(run.trigger.name, summary_of(state, run))
 
     def _to_answer(self, request: ApprovalView) -> str:
         return f"{request.tool}: `/approve {request.id}` or `/deny {request.id}`"

@@ -64,7 +64,7 @@ def _names_of(state: State, run: Run) -> dict[str, Any]:
         "assistant_id": run.assistant_id,
         "assistant": state.name_of(run.assistant_id),
         "task_id": run.task_id,
-        "task_name": task.spec.name if task else run.task_name,
+        "task_name": task.spec.name if task else run.trigger.name,
         "run_id": run.id,
     }
 

@@ -133,8 +133,6 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     """What its `--on-change` command printed, and how that differs from its task's last."""
     file_prompt: str = ""
     must_answer: bool = False
-    task_name: str | None = None
-    """The name of its task, once that has ended."""
     debounce_until: datetime | None = None
     times_claimed: int = 0
 
@@ -311,7 +309,7 @@ class Triggered(RunEvent, frozen=True, kw_only=True):
             self._open_without_task(state, run)
 
     def _open_without_task(self, state: "State", run: Run) -> None:
-        run.task_name, run.debounce_until = self.name, self.debounce_until
+        run.debounce_until = self.debounce_until
         if self.sender and self.sender.session_id:
             state.awaited[run.id] = self.chain_runs or 1
         if self.source == "idle" and self.origin and self.origin.session_id in state.sessions:

@@ -94,7 +94,7 @@ def run_view(
         assistant=state.name_of(trigger.assistant_id),
         source=trigger.source,
         task_id=trigger.task_id,
-        task_name=task.spec.name if task else run.task_name if run else None,
+        task_name=task.spec.name if task else run.trigger.name if run else None,
         due_at=trigger.due_at,
         triggered_at=trigger.at,
         previous_tick_at=trigger.previous_tick_at,

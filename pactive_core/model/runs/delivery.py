@@ -52,7 +52,7 @@ def delivery_of(state: State, run: Run, prompt: str, text: str) -> Delivery:
         may_be_silent=may_be_silent(state, run),
         text=text,
         assistant=assistant.name,
-        task_name=defined.name or run.task_name,
+        task_name=defined.name,
         source=run.trigger.source,
         due_at=run.due_at,
         metadata=loaded(defined.metadata),

@@ -42,7 +42,7 @@ class WorktreePlanned(RunEvent, frozen=True, kw_only=True):
             live.task_name, live.notify = task.spec.name, task.spec.notify
             live.to = task.spec.to or live.to
         elif run:
-            live.task_name, live.notify = run.task_name, run.trigger.notify
+            live.task_name, live.notify = run.trigger.name, run.trigger.notify
         state.worktrees[self.run_id] = live
 
 

@@ -40,7 +40,7 @@ def label(state: State, assistant_id: str, task: Task | None, run: Run | None = 
     if task:
         return task_label(state, assistant_id, task.id, task.spec.name)
     if run and run.task_id:
-        return task_label(state, assistant_id, run.task_id, run.task_name)
+        return task_label(state, assistant_id, run.task_id, run.trigger.name)
     name = state.name_of(assistant_id)
     return f"{name}, {run.trigger.source}" if run else name
 
