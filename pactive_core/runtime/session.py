@@ -58,6 +58,8 @@ class Session(SessionRecord):
         self.wake_at: datetime | None = None
         """After `take`: when to call it again, unless the ledger changes first."""
         self._run: InFlight | None = None
+        self._stopped: InFlight | None = None
+        """A run that `run_to_stop` has closed, until the host has ended its turn."""
         self._mutex = threading.RLock()
         self._custody: Custody = "process"
         self._runs_jobs = True
@@ -88,6 +90,7 @@ class Session(SessionRecord):
     def prompted(self, *, by_person: bool = True) -> None:
         """Report a prompt that is not pactive's. It interrupts a turn of ours."""
         with self._mutex:
+            self._stopped = None
             if self._run and self._run.turn.arrived:
                 self._end_run(Ended("interrupted", "typed-into"))
             if by_person:
@@ -96,6 +99,7 @@ class Session(SessionRecord):
     def settled(self, stop: Stop = "completed", detail: str | None = None) -> None:
         """Report that a turn has ended, whoever started it, and the person has control again."""
         with self._mutex:
+            self._stopped = None
             if self._run and (self._run.turn.sent or self._run.turn.arrived):
                 self._end_run(self._run.turn.ending(stop, detail))
             self._change(partial(sessions.settled, went_through=stop == "completed"))
@@ -235,6 +239,8 @@ class Session(SessionRecord):
             if self._run and self._run.turn.arrived:
                 self._run.turn.add_reply(text, usage)
                 self._run.note_usage()
+            elif usage:
+                self.used(usage)
 
     def used(self, usage: UsageLike) -> None:
         """Count usage that comes with no reply, such as a sub-agent's, toward a turn of ours."""
@@ -242,6 +248,11 @@ class Session(SessionRecord):
             if self._run and self._run.turn.arrived:
                 self._run.turn.add_usage(usage)
                 self._run.note_usage()
+            elif self._stopped and (more := checked_usage(usage)):
+                claim, turn = self._stopped.claim, self._stopped.turn
+                total = turn.usage + more if turn.usage else more
+                self._report(InFlight(claim, None, turn), Ended("interrupted", usage=total))
+                turn.usage = total
 
     def limited(self, limit: Limited) -> None:
         """Report that the model's service ended a turn of ours. Call `settled` afterwards."""
@@ -276,6 +287,7 @@ class Session(SessionRecord):
                     return None
             end = Ended("failed", "timeout") if timed_out else Ended("interrupted", "stopped")
             self._end_run(end if ours.turn.arrived else Ended("unknown", end.reason))
+            self._stopped = ours if ours.turn.arrived else None
             return ours.claim.run_id
 
     def close(self) -> None:

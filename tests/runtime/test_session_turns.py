@@ -107,6 +107,20 @@ def test_a_cancelled_run_is_stopped_and_not_recorded_as_a_failure(p, root, sessi
     assert [late["evidence"] for late in events(root, "late")] == ["interrupted"]
 
 
+@pytest.mark.parametrize("cause", ["cancel", "timeout"])
+@pytest.mark.parametrize("end", ["settled", "prompted"])
+def test_what_a_turn_uses_until_the_host_has_stopped_it_is_counted(p, clock, session, cause, end):
+    run = begin_turn(session).id
+    session.replied("Looking", {"totalTokens": 100})
+    p.runs.cancel(run) if cause == "cancel" else clock.advance("10m")
+    assert session.run_to_stop() == run
+    session.used({"totalTokens": 20})
+    session.replied("Done", {"totalTokens": 3})
+    getattr(session, end)()
+    session.replied("An answer to the person", {"totalTokens": 5000})
+    assert p.usage().total_tokens == p.runs.get(run).usage.total_tokens == 123
+
+
 def test_an_answer_after_a_cancel_is_late_and_frees_the_session(p, root, session):
     run = session.take().id
     p.runs.cancel(run)
