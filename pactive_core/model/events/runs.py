@@ -118,7 +118,7 @@ class Run(Struct, array_like=True, omit_defaults=True, gc=False):
     conversation: str | None = None
     """The host's conversation in which its next turn goes on: for a reply, or after a limit."""
     is_erased: bool = False
-    """Whether an erasure changed its own text, which may then not be sent."""
+    """Whether an erasure changed its own text since its last claim. That may not be sent."""
     conversation_at_claim: str | None = None
     login_id: str | None = None
     has_acted: bool = False
@@ -382,7 +382,7 @@ class Claimed(RunEvent, frozen=True, kw_only=True):
                 add_to_window(claims, at, HOUR)
             for counted in (state.paced, assistant.paced) if self.paced else ():
                 add_to_window(counted, (at, self.task_id or self.assistant_id), HOUR)
-        run.conversation_at_claim = run.conversation
+        run.conversation_at_claim, run.is_erased = run.conversation, False
         if run.trigger.room and not run.begun:
             run.is_for_posting = state.posts_answer(run.trigger.room, run.trigger.sender)
         if self.notes:  # A repair may have dropped one, and the claim stands without it.

@@ -16,8 +16,8 @@ def obsolete_reason(state: State, run: Run) -> tuple[Status, str] | None:
     trigger = run.trigger
     if run.stopping:
         return "cancelled", "stopped"
-    # A task's run waits for a new prompt, but the answer that it follows has gone for good.
-    if run.is_erased and (state.task_of(run) is None or trigger.follows):
+    # A new prompt replaces neither the answer that a run follows nor a conversation that has begun.
+    if run.is_erased and (state.task_of(run) is None or trigger.follows or run.begun):
         return "cancelled", "erased"
     if run.assistant_id not in state.assistants:
         return "cancelled", "assistant-removed"
