@@ -116,11 +116,14 @@ class OfRun(Selection):
 
 
 class OfAssistant(Selection):
-    """An assistant's events, and the copies that others have. A live one keeps its role."""
+    """An assistant's events, the messages that it sent, and the copies that others have.
+
+    A live one keeps its role.
+    """
 
     def __init__(self, assistant_id: str, state: State, read: Read) -> None:
         self._id, self._is_live = assistant_id, assistant_id in state.assistants
-        self._messages: set[str] = set()
+        self._runs: set[str] = set()
         self._notes: set[str] = set()
         self._heard = {
             (source.id, event_id)
@@ -132,25 +135,29 @@ class OfAssistant(Selection):
         for event in read([b'"triggered"', b'"noteLeft"', b'"decided"', b'"sourceSet"']):
             if isinstance(event, SourceSet) and event.source.assistant_id == assistant_id:
                 self._sources.add(event.source_id)
-            elif isinstance(event, NoteLeft) and event.answer_of in self._messages:
+            elif isinstance(event, NoteLeft) and event.answer_of in self._runs:
                 self._notes.add(event.note_id)
-            elif isinstance(event, Triggered) and event.assistant_id == assistant_id:
-                self._messages.add(event.run_id)
+            elif isinstance(event, Triggered) and self._has_part_in(event):
+                self._runs.add(event.run_id)
             elif isinstance(event, Decided) and event.assistant_id == assistant_id:
                 self._heard.update(_outside_events(event))
 
     def covers(self, event: Event) -> bool:
         if getattr(event, "assistant_id", None) == self._id:
             return not (self._is_live and isinstance(event, _SETTINGS))
+        if not self._runs.isdisjoint(_runs_named_by(event)):
+            return True
         if isinstance(event, Scheduled):
-            return event.task.awaits in self._messages
-        if isinstance(event, Triggered):
-            return event.answer_of in self._messages
+            return event.task.awaits in self._runs
         if isinstance(event, CommandReceived):
             return event.room.source_id in self._sources
         if isinstance(event, Received):
             return not self._heard.isdisjoint(_outside_events(event))
         return isinstance(event, NoteLeft) and event.note_id in self._notes
+
+    def _has_part_in(self, trigger: Triggered) -> bool:
+        sender = trigger.sender and trigger.sender.assistant_id
+        return self._id in (trigger.assistant_id, sender) or trigger.retry_of in self._runs
 
 
 class Before(Selection):
