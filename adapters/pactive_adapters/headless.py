@@ -38,6 +38,7 @@ _TOO_LONG_MEMO = "(too long)"
 """Kept in place of a conversation that has become too long for the model."""
 _TOO_LONG_NOW = "the conversation is too long for the model, so the next run starts a new one"
 _TOO_LONG_BEFORE = "it began a new conversation, since the last one was too long for the model"
+_NOT_OPENED = "the host did not open the conversation {}, so the next run starts a new one"
 # Providers have no common code for this error, and hosts pass on only its message.
 _TOO_LONG_ERROR = (
     r"(prompt|input|conversation) (is )?too long|request_too_large|^413\b"
@@ -201,9 +202,11 @@ class EventTarget(CommandTarget):
             last = replace(with_detail(last, _TOO_LONG_NOW), memo=_TOO_LONG_MEMO)
         elif isinstance(last, Limited) and not last.has_worked:
             pass  # The prompt goes out again, so a conversation that holds only that is not kept.
-        elif continues and (seen.conversation or not finished.cut):
+        elif continues and seen.conversation:
+            last = replace(last, memo=seen.conversation)
+        elif continues and handover.memo and not finished.cut:
             # A conversation that the host would not open is given up, or every run would fail.
-            last = replace(last, memo=seen.conversation or "")
+            last = replace(with_detail(last, _NOT_OPENED.format(kept)), memo="")
         return [last]
 
 

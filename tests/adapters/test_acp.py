@@ -80,6 +80,7 @@ def test_a_conversation_that_the_agent_has_lost_fails_one_run_only(p, root, tmp_
 
     assert (refused.status, fresh.status) == ("failed", "ok")
     assert "no such session" in refused.detail
+    assert f"conversation s-{lines(tmp_path / 'pids')[0]}, so the next run" in refused.detail
     assert "delivered" not in steps(root, refused.id)
 
 
