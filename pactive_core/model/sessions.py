@@ -2,6 +2,7 @@
 
 from fnmatch import fnmatchcase
 
+from pactive_core.errors import DuplicateName
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
 from pactive_core.model.events.sessions import (
@@ -39,10 +40,18 @@ def open_session(
     pane: str | None = None,
     repository: str | None = None,
     host_pid: int | None = None,
+    may_change_owner: bool = True,
 ) -> SessionState:
-    """Record a new session, for `assistant` or else the one that the folder belongs to."""
+    """Record a new session, for `assistant` or else the one that the folder belongs to.
+
+    A person may resume a conversation under another assistant. A program's users may not.
+    """
     change.mask.refuse_secret(f"{session_id} {host}", "session's id or host")
     owner = assignee(change, assistant or assistant_for(change.state, folder))
+    if not may_change_owner and _users_of(change.state, session_id) - {owner.id}:
+        raise DuplicateName(
+            f"the session id {session_id!r} is in use by another assistant", "Choose another id."
+        )
     drop_idle_runs(change, session_id, "session-closed")
     change.record(
         SessionOpened,
@@ -56,6 +65,16 @@ def open_session(
         host_pid=host_pid,
     )
     return change.state.sessions[session_id]
+
+
+def _users_of(state: State, session_id: str) -> set[str]:
+    """Return the assistants that have the session open, or a turn in it that has not ended."""
+    users = {
+        run.assistant_id
+        for run in state.runs.values()
+        if (turn := run.claim or run.begun) and turn.session_id == session_id
+    }
+    return users | {session.assistant_id} if (session := state.sessions.get(session_id)) else users
 
 
 def prompted(change: Change, session: SessionState) -> None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Self
 
 import msgspec
 
-from pactive_core.errors import LedgerUnreachable, UnknownAssistant, WrongState
+from pactive_core.errors import LedgerUnreachable, WrongState
 from pactive_core.model import sessions
 from pactive_core.model.change import Change
 from pactive_core.model.events.base import Actor
@@ -77,7 +77,7 @@ class Session(SessionRecord):
         """The model's tools, with the rights of an agent in this session."""
         agent = Actor("agent", self._assistant or self._context.usual_assistant, None, self.id)
         context = self._context.acting_as(agent)
-        # Another of a program's users may open the same id, which then names their session.
+        # Once this session has closed, another of a program's users may open its id.
         own = self._assistant if context.is_a_programs_model else None
         return context.make_tools(msgspec.structs.replace(context, only_for=own))
 
@@ -161,7 +161,8 @@ class Session(SessionRecord):
             self.wake_at = None
             try:
                 with jobs.in_background(self._context) as pending:
-                    taken = self._change(decide)
+                    # A host closes a session that raises, and would not report the turn's rest.
+                    taken = self._change(decide, needs_assistant=not (self._run or self._stopped))
             except BaseException:
                 for each in claimed:
                     self._store.undos.add(partial(undo_claim, each.claim), each.release)
@@ -314,7 +315,7 @@ class Session(SessionRecord):
         with self._mutex:
             self._in_flight(run)
             self._end_run(receipt)
-            with suppress(LedgerUnreachable, UnknownAssistant):  # The turn is already on record.
+            with suppress(LedgerUnreachable):  # The turn is already on record.
                 self._change(sessions.settled)
 
     def _report(self, ours: InFlight, receipt: Receipt) -> None:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
+from pactive_core import audience
 from pactive_core.ledger.liveness import LivenessLock
 from pactive_core.ledger.reader import random_text
 from pactive_core.model import sessions
@@ -38,25 +39,32 @@ class SessionRecord:
         self._host_pid = os.getppid()  # A host starts a new bridge for each conversation.
 
     def _change(
-        self, step: Callable[[Change, SessionState], T], *, take_over: bool = False
+        self,
+        step: Callable[[Change, SessionState], T],
+        *,
+        take_over: bool = False,
+        needs_assistant: bool = False,
     ) -> T | None:
         """Run `step` in a change, unless another process now serves this conversation.
 
         One that is open twice is served where the person last was. One that this process holds and
-        the ledger has lost, to a repair or to the other's closing, is opened again.
+        the ledger has lost, to a repair or to the other's closing, is opened again. Once its
+        assistant is removed, `step` is skipped, or with `needs_assistant` refused.
         """
 
         def decide(change: Change) -> tuple[str, T] | None:
             session = self._own(change)
             lost = self._holder and self.id not in change.state.sessions
-            if session is None and (take_over or lost):
+            is_removed = self._assistant and self._assistant not in change.state.assistants
+            if session is None and (take_over or (lost and (needs_assistant or not is_removed))):
                 session = self._open(change)
             return (session.assistant_id, step(change, session)) if session else None
 
         if self._closed or (served := self._store.change(decide)) is None:
             return None
         assistant_id, result = served
-        self._assistant = self._assistant and assistant_id  # It may be renamed.
+        if self._assistant or not audience.is_command_line:
+            self._assistant = assistant_id  # It may be renamed, or its id go to another user.
         return result
 
     def _own(self, change: Change) -> SessionState | None:
@@ -85,6 +93,7 @@ class SessionRecord:
             pane=self._pane,
             repository=_repository_of(self._folder),
             host_pid=self._host_pid,
+            may_change_owner=audience.is_command_line,
         )
 
     def _note_presence(self) -> None:

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from pactive_core.errors import InvalidValue, PactiveError, PersonRequired
+from pactive_core.errors import InvalidValue, NotFound, PactiveError, PersonRequired
 from pactive_core.model.events.base import Actor
 from pactive_core.model.text.limits import did_you_mean, harmless
 from pactive_core.runtime.adapters.tools import ToolReply
@@ -66,6 +66,9 @@ class SlashCommands(Api):
         """Return the caller, with its own rights, as one who works in that session."""
         with self._store.read() as (state, _):
             caller, session = self._context.actor_in(state), state.sessions.get(session_id or "")
+            own = self._context.reach(state).own
+        if session and self._context.is_a_programs_model and session.assistant_id != own:
+            raise NotFound(f"there is no session {session.id!r}")
         if session:
             return replace(caller, assistant=session.assistant_id, session_id=session.id)
         return replace(caller, assistant=caller.assistant or self._context.usual_assistant)

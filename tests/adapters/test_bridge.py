@@ -309,3 +309,29 @@ def test_a_poll_rings_or_is_folded_only_by_its_own_whole_answer(p, cli, answer, 
     if shown:
         host.hear(shown)
     host.ask()
+
+
+@pytest.mark.slow
+def test_a_turn_is_counted_to_its_end_after_its_assistant_was_removed(p, cli):
+    p.assistants.add("ops", confirm=True)
+    host = Host(cli, env={"PACTIVE_ASSISTANT": "ops"})
+    host.hear("hello")
+    p.tasks.schedule("Look", "now", assistant="ops")
+    run = host.begin_turn()
+    p.assistants.remove("ops", confirm=True)
+    host.ask()
+    host.ask()  # A round lies between the two.
+    host.say("replied", text="Green", usage={"totalTokens": 7})
+    host.say("settled")
+    assert "no more prompts" in host.hear("notice")["text"]
+    assert (p.runs.get(run).status, p.usage().total_tokens) == ("ok", 7)
+    host.end()
+
+
+@pytest.mark.slow
+def test_a_conversation_is_resumed_under_another_assistant(p, cli, host):
+    p.assistants.add("ops", confirm=True)
+    second = Host(cli, env={"PACTIVE_ASSISTANT": "ops"})
+    second.hear("hello")
+    second.ask()
+    assert [each.assistant for each in p.sessions.list()] == ["ops"]

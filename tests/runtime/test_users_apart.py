@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from pactive_core import InvalidValue, NotFound, Pactive, UnknownAssistant, audience
+from pactive_core import DuplicateName, InvalidValue, NotFound, Pactive, UnknownAssistant, audience
 
 
 @pytest.fixture(autouse=True)
@@ -170,11 +170,59 @@ def test_a_sessions_answer_is_recorded_after_its_user_was_removed(p):
     assert "assistants.add" not in str(refusal.value)  # No name can be an id.
 
 
-def test_a_session_never_acts_for_another_user_who_has_opened_its_id(p):
+def test_a_session_counts_the_rest_of_its_turn_after_its_user_was_removed(p):
+    with p.sessions.open("chat", assistant="bob") as session:
+        p.tasks.schedule("Stretch", "now", assistant="bob")
+        session.arrived(delivery := session.take())
+        p.assistants.remove("bob", confirm=True)
+        assert session.take() is None
+        session.replied("Done", {"totalTokens": 7})
+        session.settled()
+        with pytest.raises(UnknownAssistant):
+            session.take()
+    assert (p.runs.get(delivery).status, p.usage().total_tokens) == ("ok", 7)
+
+
+def test_the_id_of_an_open_session_is_refused_to_another_user(p):
+    with p.sessions.open("chat", assistant="alice"), p.sessions.open("chat", assistant="alice"):
+        for other in "bob", None:
+            with pytest.raises(DuplicateName, match="'chat' is in use") as refusal:
+                p.sessions.open("chat", assistant=other)
+            assert "alice" not in str(refusal.value)
+        assert [each.assistant for each in p.sessions.list()] == ["alice"]
+    p.sessions.open("chat", assistant="bob").close()
+
+
+def test_the_id_is_refused_while_a_turn_outlasts_its_session(p):
+    with p.sessions.open("chat", assistant="alice") as hers:
+        p.tasks.schedule("Stretch", "now", assistant="alice")
+        assert hers.take()
+        p.assistants.remove("alice", confirm=True)
+        with pytest.raises(DuplicateName):
+            p.sessions.open("chat", assistant="bob")
+
+
+def test_a_persons_host_resumes_a_conversation_under_another_assistant(p, monkeypatch):
+    monkeypatch.setattr(audience, "is_command_line", True)
+    with p.sessions.open("chat", assistant="alice"), p.sessions.open("chat", assistant="bob"):
+        assert [each.assistant for each in p.sessions.list()] == ["bob"]
+
+
+@pytest.mark.parametrize("user", ["alice", None])
+def test_a_closed_session_never_acts_for_the_next_user_of_its_id(p, user):
     p.memory.note("Of bob", assistant="bob")
-    hers = p.sessions.open("chat", assistant="alice")
-    with hers, p.sessions.open("chat", assistant="bob"):
-        for arguments in {"action": "ls"}, {"action": "note", "text": "Of alice"}:
-            assert hers.tools.call("pactive_memory", arguments).text.startswith("not_found")
-        hers.prompted()
-        assert "no notes" in hers.tools.call("pactive_memory", {"action": "ls"}).text
+    (hers := p.sessions.open("chat", assistant=user)).close()
+    with p.sessions.open("chat", assistant="bob"):
+        assert hers.tools.call("pactive_memory", {"action": "ls"}).text.startswith("not_found")
+
+
+def test_a_users_commands_do_not_run_in_the_session_of_another(p):
+    p.tasks.schedule("Of bob", "1h", assistant="bob")
+    with p.sessions.open("chat", assistant="bob"):
+        hers, his = (
+            p.as_agent(assistant=user).slash_commands.run("list all", "chat")
+            for user in ("alice", "bob")
+        )
+    assert "Of bob" in his.text
+    assert "Of bob" not in hers.text
+    assert hers.is_error
