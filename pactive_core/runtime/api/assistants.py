@@ -21,7 +21,7 @@ from pactive_core.model.literals import ConfigKey
 from pactive_core.model.lookup import assistant_named, find_assistant
 from pactive_core.model.state import State
 from pactive_core.model.tasks import pause
-from pactive_core.model.text.limits import name_key
+from pactive_core.model.text.limits import first_few, name_key
 from pactive_core.runtime.api.arguments import (
     AssistantRef,
     Command,
@@ -114,7 +114,7 @@ class Assistants(Api):
         assistant = id_of(assistant)
 
         def decide(change: Change) -> AssistantView:
-            before = _shown(lambda c: assistant_named(c.state, assistant), about_pane)(change)
+            before = _shown(lambda c: assistant_named(c.state, assistant), _about_removal)(change)
             assistants.remove(change, assistant)
             return before
 
@@ -253,6 +253,17 @@ class Assistants(Api):
 def _resolved(scope: str | None) -> str | None:
     is_path = scope and not scope.startswith("*")
     return os.path.realpath(os.path.expanduser(scope)) if scope and is_path else scope
+
+
+def _about_removal(state: State, assistant: Assistant) -> Iterable[str]:
+    """Yield what goes with an assistant, besides its tasks."""
+    yield from about_pane(state, assistant)
+    waiting = (run for run in state.runs_of(assistant.id) if run.phase == "waiting")
+    if messages := [run.id for run in waiting if run.heard or run.trigger.sender]:
+        yield f"its waiting messages are cancelled: {first_few(messages, 10)}"
+    for source in state.source_policies.values():
+        if source.assistant_id == assistant.id:
+            yield f"the source {source.name} is now unbound, so it takes and posts nothing"
 
 
 def _shown(decide: _Decision, about: _Warnings | None = None) -> Callable[[Change], AssistantView]:

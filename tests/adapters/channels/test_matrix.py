@@ -283,3 +283,8 @@ def test_a_room_has_others_once_anyone_but_its_owner_can_read_it(rig, heard):
     guest.join(room)
     owner.call("POST", f"/rooms/{room}/leave", {})
     assert channel.has_others(room, owner.id)
+
+
+def test_a_room_whose_members_are_not_shown_may_have_others(rig, heard):
+    rig.broken["/state"] = 403
+    assert channel_for(rig).has_others(rig.room("owner"), rig.sender("owner"))

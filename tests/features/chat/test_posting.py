@@ -88,6 +88,36 @@ def test_an_unsure_part_is_repeated_only_while_its_key_holds(
     assert (ended(root), service.texts()[:3]) == (status, THREE_PARTS)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("login", "status"), [("old", "sent"), ("new", "unknown")])
+def test_an_unsure_post_is_repeated_only_under_the_same_login(
+    p, service, root, monkeypatch, env_file, login, status
+):
+    def connect_as(device):
+        env_file.write_text(f"BOT_TOKEN={TOKEN}\nDEVICE={device}\n")
+        before = service.connections
+        p.sources.resume("phone", confirm=True)
+        wait_for(lambda: service.connections > before)
+
+    def pause_at_first_post(self, room, text, key):
+        if not service.posts:
+            p.sources.pause("phone", confirm=True)
+        return send(self, room, text, f"{self.env['DEVICE']} {key}")
+
+    send = InMemory.send
+    p.sources.pause("phone", confirm=True)
+    wait_for(lambda: not service.listening)
+    monkeypatch.setattr(InMemory, "key_seconds", 3600)
+    monkeypatch.setattr(InMemory, "variables", ("BOT_TOKEN", "DEVICE"))
+    monkeypatch.setattr(InMemory, "send", pause_at_first_post)
+    connect_as("old")
+    service.faults = [[TimeoutError()]]
+    service.say("report")
+    wait_for(lambda: service.posts and not service.listening)
+    connect_as(login)
+    assert (ended(root), service.texts().count("re: report")) == (status, 1)
+
+
 @pytest.mark.usefixtures("long_answer")
 def test_a_rooms_rate_is_kept_and_holds_up_no_other_room(p, service, monkeypatch):
     monkeypatch.setattr(InMemory, "rates", lambda self, room: ((2, 3600),))

@@ -4,6 +4,7 @@ import pytest
 
 from pactive_core import Answer
 from pactive_core.adapter import Refused
+from support.channels.in_memory import InMemory
 from support.ledger import events, wait_for
 
 pytestmark = pytest.mark.slow
@@ -40,6 +41,14 @@ def test_an_answer_that_was_asked_for_in_private_waits_too(p, service, agent, st
 def test_a_chat_that_its_owner_has_left_to_someone_else_is_not_private(p, service, root):
     service.say("hello", "guest", "owner", is_direct=True)
     assert [each["isDirect"] for each in events(root, "roomSeen")] == [False]
+
+
+def test_nor_is_one_in_which_its_owner_never_paired(p, service, agent, stalled, monkeypatch):
+    service.say("my salary?", room="second-chat", is_direct=True)
+    wait_for(lambda: agent.received)
+    monkeypatch.setattr(InMemory, "has_others", lambda _, room, owner: owner not in (None, "guest"))
+    stalled.set()
+    assert "Others can read this room" in wait_for(lambda: service.texts("second-chat"))[0]
 
 
 def test_an_answer_that_is_erased_while_it_waits_is_no_fault_of_the_channel(p, service, root):

@@ -16,6 +16,7 @@ class Service:
         self.url, self.incoming = url, queue.SimpleQueue()
         self.posts, self.typing, self.fates, self.faults = [], [], {}, []
         self.connections, self.cursors, self.keys = 0, [], {}
+        self.listening = False
         self.joined = set()
         """The rooms that others are in."""
         self._ids = itertools.count(1)
@@ -54,12 +55,14 @@ class InMemory(Channel):
         service = self._service
         service.cursors.append(receiver.cursor)
         receiver.connected()
+        service.listening = True
         service.connections += 1
         while not self._is_closed:
             if message := service.incoming.get():
                 fate = receiver.receive(message)
                 receiver.save_cursor(message.id)
                 service.fates[message.id] = fate
+        service.listening = False
 
     def close(self):
         self._is_closed = True

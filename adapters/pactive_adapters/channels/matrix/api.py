@@ -100,10 +100,11 @@ class Session:
         return str(found.user_id)
 
     def readers(self, room: str) -> set[str] | None:
-        """Return who is in the room or invited now, or None if anyone can read it."""
-        state = self.look_up(lambda client: client.room_get_state(room))
+        """Return who is in the room or invited now, or None if anyone may be reading it."""
+        if not (state := self.look_up(lambda client: client.room_get_state(room))):
+            return None
         members = set()
-        for event in state.events if state else ():
+        for event in state.events:
             kind, content = event["type"], event["content"]
             if kind == "m.room.member" and content.get("membership") in ("join", "invite"):
                 members.add(event["state_key"])

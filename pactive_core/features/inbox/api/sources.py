@@ -201,11 +201,9 @@ class Sources(Api):
 
     def _change(self, act: Callable[[Change], Source], confirm: bool, *warnings: str) -> SourceView:
         def decide(change: Change) -> SourceView:
-            was_open = [*change.state.runs]
+            lost = sources.watch_losses(change.state)
             source = act(change)
-            more = [*warnings_of(self._context, change.state, source)]
-            gone = (run_id for run_id in was_open if run_id not in change.state.runs)
-            more += (f"{run_id} is cancelled, as its sender is no longer heard" for run_id in gone)
+            more = [*warnings_of(self._context, change.state, source), *(why for _, why in lost())]
             of_rooms = without_source(change.state, source.id, only_closed=True)
             return self._view(change.state, source, *warnings, *more, *of_rooms)
 

@@ -26,6 +26,8 @@ class Reply(Outgoing):
     """How many of its parts are done with."""
     unsure_since: datetime | None = None
     """When the first attempt began that may have posted it."""
+    login_id: str | None = None
+    """That of its last attempt."""
     loss: "Replied | None" = None
     """What became of the last part that failed, or that may not have been posted."""
     has_reached_room: bool = False
@@ -96,6 +98,8 @@ class Replying(ReplyEvent, frozen=True, kw_only=True):
     """A reply, or its next part, is about to be posted. This is on disk first, so none is twice."""
 
     machine_id: str | None = None
+    login_id: str | None = None
+    """A digest of the channel's login, since a service knows a repeat only from the same one."""
 
     @property
     def watermark_id(self) -> str:
@@ -104,6 +108,7 @@ class Replying(ReplyEvent, frozen=True, kw_only=True):
     def apply(self, state: State) -> None:
         reply = sources_of(state)[self.source_id].replies[self.key]
         reply.sending, reply.begun_at, reply.machine_id = True, self.at, self.machine_id
+        reply.login_id = self.login_id
 
 
 class Replied(ReplyEvent, frozen=True, kw_only=True):

@@ -77,6 +77,10 @@ class SourceSpec(Record, frozen=True):
         return bool(self.channel and self.channel.is_chat)
 
     @property
+    def service(self) -> str | None:
+        return self.channel.adapter if self.channel else None
+
+    @property
     def should_listen(self) -> bool:
         return bool(self.connection and self.assistant_id and not self.paused)
 
@@ -92,6 +96,12 @@ class SourceSpec(Record, frozen=True):
     def paired_in(self, room: str) -> str | None:
         """Return the owner whose direct chat the room is, if one paired there."""
         return {chat: sender for sender, chat in self.paired.items()}.get(room)
+
+    def readers_of(self, room: str) -> tuple[str | None, ...]:
+        """Return who may be alone in a room for it to be private. None stands for anyone."""
+        if owner := self.paired_in(room):
+            return (owner,)
+        return (None,) if room in self.owner_rooms else tuple(self.paired)
 
     def hears(self, room: str, sender: str | None) -> bool:
         """Return whether it takes events from that sender in that room, if they are no owner."""
@@ -159,15 +169,24 @@ class Source(Struct, array_like=True):
     def name(self) -> str:
         return self.spec.name or self.id.partition("#")[0]
 
+    @property
+    def owed_answers(self) -> list[str]:
+        """The keys of the answers that its rooms are owed. A notice can still go elsewhere."""
+        owed = (reply.owed for reply in self.replies.values())
+        return [each.key for each in owed if each.answer_of and each.kind != "notice"]
+
     def set_spec(self, state: State, spec: SourceSpec) -> None:
         """Replace the source's settings, and with them the part that the core reads."""
         old, new = self.spec.channel, spec.channel
         if not (old and new and (old.adapter, old.options) == (new.adapter, new.options)):
             self.cursor = None
-        had = (*self.former_rooms, *self.spec.rooms_of_owners) if spec.is_chat else ()
-        named = {*spec.rooms_of_owners, *spec.only_rooms}
-        former = tuple(dict.fromkeys(room for room in had if room not in named))
-        self.drop_replies(state, {*former} - {*self.former_rooms})
+        former = self._former_rooms(spec)
+        gone = {*former} - {*self.former_rooms}
+        if self.spec.paired.keys() - spec.paired.keys():  # They may have had other direct chats.
+            private = (each.owed for each in self.replies.values() if each.owed.is_private)
+            theirs = {owed.room for owed in private if owed.sender not in spec.paired}
+            gone |= theirs - {*spec.rooms_of_owners}
+        self.drop_replies(state, gone)
         self.spec, self.former_rooms = spec, former
         self.is_down &= spec.should_listen
         policy = SourcePolicy(
@@ -187,6 +206,15 @@ class Source(Struct, array_like=True):
             posts_replies=spec.posts_replies,
         )
         set_source_policy(state, self.id, policy)
+
+    def _former_rooms(self, spec: SourceSpec) -> tuple[str, ...]:
+        """Return the former rooms under new settings. One opens if it is then named anew."""
+        named_anew = {*spec.only_rooms} - {*self.spec.only_rooms}
+        still = (room for room in self.former_rooms if room not in named_anew)
+        groups = {*spec.only_rooms} & {*self.shared_rooms}
+        had = (*still, *(room for room in self.spec.rooms_of_owners if room not in groups))
+        former = dict.fromkeys(room for room in had if room not in spec.rooms_of_owners)
+        return tuple(former) if spec.is_chat else ()
 
     def drop_replies(self, state: State, rooms: Container[str] | None = None) -> None:
         """Give up the replies that these rooms are owed, or all."""

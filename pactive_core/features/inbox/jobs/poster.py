@@ -51,6 +51,8 @@ class Poster:
         """The error that stopped it, after which it has closed the channel."""
         self._context, self._store = context, context.store
         self._source_id, self._channel, self._leaving = source_id, channel, leaving
+        login = repr((channel.options, [channel.env.get(name) for name in channel.variables]))
+        self._login_id = sha256(login.encode()).hexdigest()[:12]
         self._typing = Typing(context.store, source_id, channel)
         self._parts: dict[str, list[Part]] = {}
         """The parts of each reply that is under way, by its key."""
@@ -109,11 +111,12 @@ class Poster:
         owed, number, failures = reply.owed, reply.part, reply.failures
         if owed.key not in self._parts:
             self._parts[owed.key] = self._parts_of(owed)
-        all_parts, keys_last = self._parts[owed.key], self._channel.key_seconds
+        all_parts = self._parts[owed.key]
+        keys = parts.Keys(self._channel.key_seconds, self._login_id)
         is_last = number + 1 >= len(all_parts)
         if reply.sending:
             attempt = _ABANDONED
-        elif self._begin(owed, keys_last, is_last):
+        elif self._begin(owed, keys, is_last):
             has_part = number < len(all_parts)  # A newly known secret may have shortened the text.
             attempt = self._post(owed, number, all_parts[number]) if has_part else Attempt("sent")
             self._note_attempt(owed.room, attempt, failures)
@@ -121,15 +124,15 @@ class Poster:
             return
 
         def end(change: Change) -> None:
-            parts.end(change, owed, attempt, keys_last, is_last)
+            parts.end(change, owed, attempt, keys, is_last)
             if attempt is _OVERHEARD and (source := sources_of(change.state).get(owed.source_id)):
                 owners.note_room(change, source, owed.room, is_direct=False, tell=True)
 
         with_retries(lambda: self._commit(end, self._leaving))
 
-    def _begin(self, owed: ReplyOwed, keys_last: float, is_last: bool) -> bool:
+    def _begin(self, owed: ReplyOwed, keys: parts.Keys, is_last: bool) -> bool:
         begun: list[bool] = []
-        self._commit(lambda c: begun.append(parts.begin(c, owed, keys_last, is_last)), self._stop)
+        self._commit(lambda c: begun.append(parts.begin(c, owed, keys, is_last)), self._stop)
         return begun[-1]
 
     def _commit(self, decide: Callable[[Change], None], until: Event) -> None:
@@ -156,8 +159,8 @@ class Poster:
         """Ask the service whether others are in the room, since one can join and write nothing."""
         try:
             with self._store.read() as (state, _):
-                owner = source_named(state, self._source_id).spec.paired_in(room)
-            return self._channel.has_others(room, owner)
+                readers = source_named(state, self._source_id).spec.readers_of(room)
+            return all(self._channel.has_others(room, each) for each in readers)
         except Refused:
             raise
         except FAULTS as error:  # Nothing was posted, so the attempt is not in doubt.

@@ -10,7 +10,7 @@ from pactive_core.features.inbox.rules import replies
 from pactive_core.model import config
 from pactive_core.model.change import Change
 from pactive_core.model.events.provenance import Room
-from pactive_core.model.text.limits import tidy
+from pactive_core.model.text.limits import counted, tidy
 from pactive_core.model.time.zones import Dates
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ _MEANT = {"start": "help", "pair": "help", "stop": "cancel"}
 _QUESTIONS = ("status", "tasks")
 _AS_ALIKE = 0.8
 _IN_A_GROUP = " To get its reports and requests in private, pair once more in a direct chat."
+_LEFT_BEHIND = " Your earlier chat was still owed {}, which `pactive runs` shows."
 _WELCOME = "[pactive] You are now an owner of {assistant}. Write to it here, or send /help."
 _JOINED = (
     "[pactive] Others can read this room now, so what is for its owner alone is not posted here."
@@ -57,7 +58,7 @@ def is_heard(spec: SourceSpec, event: "Arrival") -> bool:
 
 def is_alone(spec: SourceSpec, room: str, sender: str | None, is_direct: bool) -> bool:
     """Return whether a message shows its room to be private. Its owner may have left it."""
-    return is_direct and (spec.paired_in(room) is None or sender in spec.paired)
+    return is_direct and (None in spec.readers_of(room) or sender in spec.paired)
 
 
 def has_room_changed(source: Source, room: str, is_direct: bool) -> bool:
@@ -130,9 +131,12 @@ def pair(change: Change, source: Source, event: "Arrival") -> bool:
     if _digest(source, typed) != offer.sha256:
         return False
     room = event.room if event.is_direct else source.spec.paired.get(event.sender)
+    answers = source.owed_answers
     change.record(Paired, source_id=source.id, sender=event.sender, room=room, event_id=event.id)
     welcome = _WELCOME.format(assistant=change.state.name_of(assistant_id))
     welcome += "" if room else _IN_A_GROUP
+    if dropped := {*answers} - source.replies.keys():
+        welcome += _LEFT_BEHIND.format(counted(len(dropped), "answer"))
     return replies.post(change, Room(source.id, event.room), assistant_id, welcome)
 
 

@@ -24,7 +24,20 @@ class Attempt(NamedTuple):
     """For a failure that may pass."""
 
 
-def begin(change: Change, owed: ReplyOwed, key_seconds: float, is_last: bool) -> bool:
+class Keys(NamedTuple):
+    """For how long a service knows a repeated post by its key, and a digest of the login."""
+
+    seconds: float
+    login_id: str
+
+    def hold(self, reply: Reply, now: datetime) -> bool:
+        """Return whether a repeat would be known. Matrix, for one, keeps keys by device."""
+        since = reply.unsure_since or reply.begun_at
+        lasts = timedelta(seconds=self.seconds) - _KEY_MARGIN
+        return bool(reply.login_id == self.login_id and since and since <= now < since + lasts)
+
+
+def begin(change: Change, owed: ReplyOwed, keys: Keys, is_last: bool) -> bool:
     """Record that the reply's next part is about to be posted. Return False if it is not to be."""
     source = sources_of(change.state).get(owed.source_id)
     reply = replies.reply_for(change.state, owed)
@@ -32,16 +45,14 @@ def begin(change: Change, owed: ReplyOwed, key_seconds: float, is_last: bool) ->
         return False
     if reply.sending or not any(r is reply for r in replies.next_in_line(change.state, source)):
         return False
-    if reply.unsure_since and not _key_holds(reply.unsure_since, change.now, key_seconds):
-        _close(change, reply, Attempt("unknown", "it is too late to ask again"), is_last)
+    if reply.unsure_since and not keys.hold(reply, change.now):
+        _close(change, reply, Attempt("unknown", "it can no longer be asked for again"), is_last)
         return False
-    change.record(events.Replying, **replies.ids_of(owed))
+    change.record(events.Replying, login_id=keys.login_id, **replies.ids_of(owed))
     return True
 
 
-def end(
-    change: Change, owed: ReplyOwed, attempt: Attempt, key_seconds: float, is_last: bool
-) -> None:
+def end(change: Change, owed: ReplyOwed, attempt: Attempt, keys: Keys, is_last: bool) -> None:
     """Record how the attempt went. One that may have posted is repeated only under its key."""
     reply = replies.reply_for(change.state, owed)
     if not (reply and reply.sending):
@@ -50,7 +61,7 @@ def end(
     if not any(map(change.state.machines.is_ours, (reply, poster))):
         return  # The channel has moved, and the attempt that is open is its new machine's.
     if attempt.status == "unknown":
-        may_retry = _key_holds(reply.unsure_since or reply.begun_at, change.now, key_seconds)
+        may_retry = keys.hold(reply, change.now)
     else:
         may_retry = attempt.retry_after is not None
     if may_retry and reply.failures + 1 < MOST_TRIES:
@@ -62,10 +73,6 @@ def end(
         _close(change, reply, attempt._replace(status="unknown"), is_last)
     else:
         _close(change, reply, attempt, is_last)
-
-
-def _key_holds(since: datetime | None, now: datetime, key_seconds: float) -> bool:
-    return bool(since and since <= now < since + timedelta(seconds=key_seconds) - _KEY_MARGIN)
 
 
 def _close(change: Change, reply: Reply, attempt: Attempt, is_last: bool) -> None:

@@ -31,7 +31,8 @@ def before_outcome(change: Change, run: Run) -> None:
     was_for_an_owner = change.state.current_room(room) != room
     if was_for_an_owner or is_shut_out(change.state, run):
         return
-    if run.heard or source.assistant_id == run.assistant_id:
+    is_owners_task = run.task_id and room.owner and not room.shared
+    if run.heard or is_owners_task or source.assistant_id == run.assistant_id:
         last = run.heard[-1] if run.heard else None
         change.record(
             ReplyOwed,

@@ -1,6 +1,6 @@
 """Adds, edits and removes sources."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import Any, get_args
 
@@ -9,13 +9,11 @@ from msgspec.structs import replace
 from pactive_core.errors import DuplicateName, InvalidValue, NotFound
 from pactive_core.features.inbox import events
 from pactive_core.features.inbox.events import Capture, Policy, Route, Source, SourceSpec
-from pactive_core.features.inbox.rules import intake
+from pactive_core.features.inbox.rules import intake, unheard
 from pactive_core.features.memory.events import is_under, memories_of
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
-from pactive_core.model.events.provenance import Allowance, outside
-from pactive_core.model.events.runs import Run
-from pactive_core.model.events.tasks import Task
+from pactive_core.model.events.provenance import Allowance
 from pactive_core.model.records import View
 from pactive_core.model.runs import outcome
 from pactive_core.model.state import State
@@ -91,8 +89,9 @@ def unpair(change: Change, ref: str, sender: str) -> Source:
     if sender not in paired:
         known = ", ".join(map(visible, paired)) or "none"
         raise NotFound(f"{sender!r} has not paired with {source.name}", f"Its owners: {known}.")
-    del paired[sender]
-    return _save(change, source.id, replace(source.spec, paired=paired))
+    chat = paired.pop(sender)
+    rooms = tuple(room for room in source.spec.owner_rooms if room != chat)
+    return _save(change, source.id, replace(source.spec, paired=paired, owner_rooms=rooms))
 
 
 def source_called(state: State, name: str) -> Source | None:
@@ -145,7 +144,7 @@ def removal_of(state: State, source: Source) -> Removal:
         [*source.undecided],
         [note.seq for note in notes if note.room and note.room.source_id == source.id],
         [*source.replies, *_answers_to_come(state, source)],
-        [task.id for task in _tasks_of(state, source)],
+        [task.id for task in unheard.tasks_of(state, source)],
         [note.seq for own in scopes for note in own.values()],
         [summary.seq for summary in summaries],
     ]
@@ -159,9 +158,34 @@ def removal_of(state: State, source: Source) -> Removal:
 def remove(change: Change, source: Source) -> None:
     for run in intake.waiting_runs(change.state, source):
         outcome.close_waiting(change, run, "cancelled", "source-removed")
-    for task in _tasks_of(change.state, source):
+    for task in unheard.tasks_of(change.state, source):
         define.cancel(change, task.id)
     change.record(events.SourceRemoved, source_id=source.id)
+
+
+def watch_losses(state: State) -> Callable[[], Iterator[tuple[list[str], str]]]:
+    """Note what waits now. The result yields what is lost since then: its ids, and a sentence."""
+    runs = [*state.runs]
+    tasks = [task for task in state.tasks.values() if task.spec.room and not task.paused]
+    sources = [(each, each.spec, each.owed_answers) for each in events.sources_of(state).values()]
+
+    def since() -> Iterator[tuple[list[str], str]]:
+        for run_id in (each for each in runs if each not in state.runs):
+            yield [run_id], f"{run_id} is cancelled, as its sender is no longer heard"
+        for task_id in (each.id for each in tasks if each.paused):
+            yield [task_id], f"{task_id} is paused, as whoever asked for it is no longer heard"
+        for source, old, owed in sources:
+            label, spec = f"the source {source.name}", source.spec
+            if dropped := [key for key in owed if key not in source.replies]:
+                poster = "the channel" if old.is_chat else "the reply command"
+                gone = "an owner" if spec.posts_replies else poster
+                answers = counted(len(dropped), "unsent answer")
+                yield dropped, f"{gone} of {label} goes, and with it {answers}"
+            if old.paired and old.service != spec.service:
+                text = f"the channel of {label} changes, so its owners must pair again"
+                yield [*old.paired], text
+
+    return since
 
 
 def _answers_to_come(state: State, source: Source) -> Iterator[str]:
@@ -172,35 +196,22 @@ def _answers_to_come(state: State, source: Source) -> Iterator[str]:
             yield run.id
 
 
-def _tasks_of(state: State, source: Source) -> list[Task]:
-    return [t for t in state.tasks.values() if t.spec.room and t.spec.room.source_id == source.id]
-
-
 def _save(change: Change, source_id: str, spec: SourceSpec) -> Source:
     routes = (spec.route, *(rules.route for rules in spec.rooms.values()))
     if "decision" in routes and spec.decider is None:
         raise InvalidValue("the route `decision` needs a decider", "Give --decider COMMAND.")
     old = events.sources_of(change.state).get(source_id)
-    if old and _service_of(old.spec) != _service_of(spec):
+    if old and old.spec.service != spec.service:
         spec = replace(spec, paired={})  # On another service, the same id is someone else.
     _check_channel(change.state, source_id, spec)
     spec = _with_plain_rooms(spec, spec.name or source_id.partition("#")[0])
     for label in spec.labels - old.spec.labels if old else spec.labels:
         change.mask.refuse_secret(label, "room or sender")
-    if old is None or old.spec != spec:
-        waiting = intake.waiting_runs(change.state, old) if old else []
-        of_owners = [run for run in waiting if run.heard and not outside(run.trigger.room)]
+    if old is None:
         change.record(events.SourceSet, source_id=source_id, source=spec)
-        _cancel_unheard(change, spec, of_owners)
+    elif old.spec != spec:
+        unheard.redefine(change, old, spec)
     return events.sources_of(change.state)[source_id]
-
-
-def _cancel_unheard(change: Change, spec: SourceSpec, runs: list[Run]) -> None:
-    """Cancel those of the owners' messages that the source would now turn away."""
-    for run in runs:
-        room = outside(change.state.current_room(run.trigger.room))
-        if room and not spec.hears(room.name, run.heard[-1].sender):
-            outcome.close_waiting(change, run, "cancelled", "owner-removed")
 
 
 def _plain_room(spec: SourceSpec, name: str, room: str) -> str:
@@ -216,10 +227,6 @@ def _with_plain_rooms(spec: SourceSpec, name: str) -> SourceSpec:
         owner_rooms=tuple(map(plain, spec.owner_rooms)),
         only_rooms=tuple(map(plain, spec.only_rooms)),
     )
-
-
-def _service_of(spec: SourceSpec) -> str | None:
-    return spec.channel.adapter if spec.channel else None
 
 
 def _check_channel(state: State, source_id: str, spec: SourceSpec) -> None:

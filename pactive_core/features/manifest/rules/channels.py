@@ -65,7 +65,7 @@ def put_source(
     """
     state, label, path = change.state, f"the source {name}", key_path("sources", name)
     known = source_called(state, name)
-    old, owed = (known.spec, [*known.replies]) if known else (SourceSpec(), [])
+    old, lost = known.spec if known else SourceSpec(), sources.watch_losses(state)
     with at_key(f"{path}.assistant"):
         owner_id = None if entry.assistant is None else assignee(change, entry.assistant).id
     given = entry.settings | {"paused": entry.paused or old.paused, "channel": channel}
@@ -81,12 +81,8 @@ def put_source(
         before = source_table(state, old) if known else None
         steps.add(("source", "", name), before, source_table(state, source.spec))
         steps.warn_of(label, *commands.values())
-    if owed and not source.replies:
-        answers = counted(len(owed), "unsent answer")
-        poster = "channel" if old.is_chat else "reply command"
-        steps.lose(owed, f"the {poster} of {label} goes, and with it {answers}")
-    if old.paired and not source.spec.paired:
-        steps.lose(old.paired, f"the channel of {label} changes, so its owners must pair again")
+    for loss in lost():
+        steps.lose(*loss)
     if old.paused and not entry.paused:
         warn_of_pause(steps, label, "source", "resume", name, "--confirm")
 
