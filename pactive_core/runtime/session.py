@@ -60,6 +60,8 @@ class Session(SessionRecord):
         self._run: InFlight | None = None
         self._stopped: InFlight | None = None
         """A run that `run_to_stop` has closed, until the host has ended its turn."""
+        self._cut_short: dict[str, InFlight] = {}
+        """The runs that closed while their model worked, and may still get a whole report."""
         self._mutex = threading.RLock()
         self._custody: Custody = "process"
         self._runs_jobs = True
@@ -92,7 +94,7 @@ class Session(SessionRecord):
         with self._mutex:
             self._stopped = None
             if self._run and self._run.turn.arrived:
-                self._end_run(Ended("interrupted", "typed-into"))
+                self._cut_run(Ended("interrupted", "typed-into"))
             if by_person:
                 self._change(sessions.prompted, take_over=True)
 
@@ -287,7 +289,7 @@ class Session(SessionRecord):
                 if run and not (timed_out or run.stopping):
                     return None
             end = Ended("failed", "timeout") if timed_out else Ended("interrupted", "stopped")
-            self._end_run(end if ours.turn.arrived else Ended("unknown", end.reason))
+            self._cut_run(end if ours.turn.arrived else Ended("unknown", end.reason))
             self._stopped = ours if ours.turn.arrived else None
             return ours.claim.run_id
 
@@ -298,7 +300,7 @@ class Session(SessionRecord):
                 return
             try:
                 if self._run:
-                    self._end_run(Ended("unknown", "session-closed"))
+                    self._cut_run(Ended("unknown", "session-closed"))
                 self._store.change(self._close)
             finally:
                 self._closed = True
@@ -313,6 +315,11 @@ class Session(SessionRecord):
 
     def _whole_turn(self, run: RunRef, receipt: Receipt) -> None:
         with self._mutex:
+            if late := self._cut_short.get(id_of(run)):
+                self._report(InFlight(late.claim, None, late.turn), receipt)
+                del self._cut_short[late.claim.run_id]
+                self._stopped = None if self._stopped is late else self._stopped
+                return
             self._in_flight(run)
             self._end_run(receipt)
             with suppress(LedgerUnreachable):  # The turn is already on record.
@@ -330,6 +337,12 @@ class Session(SessionRecord):
             [checked] = reporting.validate_and_spill(self._store, ours.claim.run_id, [receipt])
             with jobs.in_background(self._context) as pending:
                 commit(decide)
+
+    def _cut_run(self, end: Ended) -> None:
+        ours = self._run
+        assert ours
+        self._end_run(end)
+        self._cut_short[ours.claim.run_id] = ours
 
     def _end_run(self, receipt: Receipt) -> None:
         """Record our turn's last receipt. With no usage of its own, it gets that of the steps."""

@@ -164,3 +164,19 @@ def test_a_turn_ended_in_one_call_keeps_the_usage_of_its_steps(p, session, end, 
     session.used({"totalTokens": 7})
     getattr(session, end)(run, "text", usage=total)
     assert p.runs.get(run).usage.total_tokens == counted
+
+
+@pytest.mark.parametrize("report", ["answer", "fail"])
+@pytest.mark.parametrize("cut", ["cancelled", "interrupted", "unknown"])
+def test_a_whole_turn_that_is_reported_after_its_run_closed_is_counted(p, session, cut, report):
+    session.arrived(run := session.take())
+    session.replied("So far", {"totalTokens": 3})
+    if cut == "cancelled":
+        p.runs.cancel(run)
+        assert session.run_to_stop()
+    else:
+        session.prompted() if cut == "interrupted" else session.close()
+    getattr(session, report)(run, "Green", usage={"totalTokens": 7})
+    with pytest.raises(WrongState):
+        session.answer(run, "Green", usage={"totalTokens": 7})
+    assert (p.runs.get(run).status, p.usage().total_tokens) == (cut, 7)

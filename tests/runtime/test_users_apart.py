@@ -226,3 +226,8 @@ def test_a_users_commands_do_not_run_in_the_session_of_another(p):
     assert "Of bob" in his.text
     assert "Of bob" not in hers.text
     assert hers.is_error
+
+
+def test_a_name_cannot_stand_for_the_id_of_another_users_task(p, bobs):
+    with pytest.raises(InvalidValue, match="would be taken for"):
+        p.as_agent(assistant="alice").tasks.schedule("Mine", "1h", name=bobs.task_id)

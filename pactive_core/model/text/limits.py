@@ -49,9 +49,9 @@ def checked_name(text: str) -> str:
         raise LimitExceeded(f"a name has at most {NAME_CHARACTERS} characters, not {len(name)}")
     if "#" in name or re.search(f"[{CONTROLS}]", name):
         raise InvalidValue(f"the name {name!r} holds '#' or a control character")
-    if name.startswith("-") or is_run_id(name):
+    if name.startswith("-") or re.fullmatch("[rt]-[0-9a-z]{10}", name):
         raise InvalidValue(
-            f"the name {name!r} would be taken for an option or a run's id",
+            f"the name {name!r} would be taken for an option or an id",
             f"Put a word before it, as in {'id' + name!r}.",
         )
     return name
