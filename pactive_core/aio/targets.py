@@ -218,6 +218,14 @@ class _Turn:
     # On the loop
 
     async def _run(self) -> None:
+        # Only a loop that shuts down cancels this task before the turn's end.
+        self._idle_task = asyncio.create_task(asyncio.Event().wait(), name="pactive-shutdown")
+        try:
+            await self._deliver_on_loop()
+        finally:
+            self._idle_task.cancel()
+
+    async def _deliver_on_loop(self) -> None:
         own = self._handover
         handover = replace(
             own,
@@ -241,7 +249,12 @@ class _Turn:
                 await given.aclose()
 
     def _hand_to_thread(self, *items: Receipt | Callable[[], object]) -> None:
-        self._to_do.extend(items)
+        for item in items:
+            # What a cancelled turn still returns is only what it had so far.
+            if isinstance(item, Answer) and self._idle_task.cancelling():
+                self._to_do.append(Ended("interrupted", "aborted", item.text, item.usage))
+            else:
+                self._to_do.append(item)
         self._waiter.wake()
 
     def _run_command(self, *args: Any, **kwargs: Any) -> Any:

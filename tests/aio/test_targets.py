@@ -214,6 +214,17 @@ def test_a_turn_that_its_loop_takes_down_is_closed_by_what_is_known(p, bound, ar
     assert endings(p) == [(status, "aborted")]
 
 
+def test_what_a_turn_returns_as_its_loop_takes_it_down_is_no_answer(p, bound):
+    async def main():
+        ap = await bound(target := Stalling(last_words="Half"))
+        main.tick = await started(ap.tick())
+        await until(lambda: target.task)
+
+    asyncio.run(main())
+    wait_for(lambda: p.runs.get("last").status)
+    assert (endings(p), p.usage().total_tokens) == ([("interrupted", "aborted")], 70)
+
+
 async def test_a_cancelled_tick_lets_its_turn_end_and_starts_no_other(p, root, bound):
     lift_limits(p)
     ap = await bound(target := Stalling())
