@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from pactive_core import audience
 from pactive_core.errors import InvalidValue, NotFound, PactiveError, PersonRequired
 from pactive_core.model.events.base import Actor
 from pactive_core.model.text.limits import did_you_mean, harmless
@@ -67,8 +68,9 @@ class SlashCommands(Api):
         with self._store.read() as (state, _):
             caller, session = self._context.actor_in(state), state.sessions.get(session_id or "")
             own = self._context.reach(state).own
-        if session and self._context.is_a_programs_model and session.assistant_id != own:
-            raise NotFound(f"there is no session {session.id!r}")
+        is_anothers = session and caller.kind == "agent" and session.assistant_id != own
+        if session_id and (is_anothers or not session) and not audience.is_command_line:
+            raise NotFound(f"there is no open session {session_id!r}")
         if session:
             return replace(caller, assistant=session.assistant_id, session_id=session.id)
         return replace(caller, assistant=caller.assistant or self._context.usual_assistant)

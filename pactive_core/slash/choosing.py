@@ -67,7 +67,8 @@ class Chooser:
             return self._last_run().id
         if is_run_id(typed) or is_id_prefix(typed, "r"):
             with self._context.store.read() as (state, _):
-                return self._context.run_id(state, typed)
+                is_apart = self._context.reach(state).level == "own"
+                return self._context.run_id(state, typed, self._own if is_apart else None)
         runs = {run.task_id or "": run.id for run in reversed(self._just_come)}
         candidates = self._live(typed)
         with self._context.store.read() as (state, _):

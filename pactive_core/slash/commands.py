@@ -3,7 +3,8 @@
 import builtins
 from collections.abc import Callable, Iterable
 
-from pactive_core.errors import AmbiguousName, InvalidValue, NotFound
+from pactive_core import audience
+from pactive_core.errors import AmbiguousName, InvalidValue, NotAllowed, NotFound
 from pactive_core.model import config
 from pactive_core.model.assistants import set_config, switch
 from pactive_core.model.change import Change
@@ -42,6 +43,7 @@ class Commands:
         with context.store.read() as (state, now):
             own = context.own_assistant(state)
             self._is_in_session = session_id in state.sessions
+            self._is_one_user = context.reach(state).level == "own" and not audience.is_command_line
             self._own = own.id if own else None
             self._now, self._zone = now, config.TIMEZONE.of(state, own)
             self._calendar = config.CALENDAR.of(state, own)
@@ -88,6 +90,7 @@ class Commands:
 
     def pause(self, rest: str) -> str:
         if rest.lower() in _EVERYTHING:
+            self._require_whole_root()
             self._context.change(pause.pause)
             return "Paused everything, for all assistants and folders, until: /pactive resume all"
         if rest:
@@ -100,6 +103,7 @@ class Commands:
 
     def resume(self, rest: str) -> str:
         if rest.lower() in _EVERYTHING:
+            self._require_whole_root()
             self._context.change(pause.resume)
             return "Resumed. Tasks and assistants that were paused one by one stay paused."
         if rest:
@@ -139,12 +143,17 @@ class Commands:
     def idle(self, rest: str) -> str:
         if rest.lower() not in ("on", "off"):
             raise InvalidValue("idle takes on or off")
+        self._require_whole_root()
         turn = _idle_on if rest.lower() == "on" else _idle_off
 
         def decide(change: Change) -> str:
             return turn(change, self._context.assignee(change, None))
 
         return self._context.confirmed(decide, True, "change the config")
+
+    def _require_whole_root(self) -> None:
+        if self._is_one_user:
+            raise NotAllowed("that would hold for all users")
 
     def _about(self, verb: str, task: TaskView) -> str:
         is_timed = task.next_due_at and not task.held

@@ -231,3 +231,20 @@ def test_a_users_commands_do_not_run_in_the_session_of_another(p):
 def test_a_name_cannot_stand_for_the_id_of_another_users_task(p, bobs):
     with pytest.raises(InvalidValue, match="would be taken for"):
         p.as_agent(assistant="alice").tasks.schedule("Mine", "1h", name=bobs.task_id)
+
+
+def test_what_a_user_types_in_a_session_reaches_no_other_user(p, bobs):
+    task = p.tasks.schedule("Of bob", "1h", assistant="bob", name="his")
+    p.outbox.fail(bobs, "Broken")
+    refs = "his", task.id, task.id[:6], "stretch", bobs.id, bobs.id[:6]
+    verbs = "snooze", "pause", "resume", "approve", "retry", "cancel"
+    typed = [f"{verb} {ref}" for verb in verbs for ref in refs]
+    with p.sessions.open("chat", assistant="alice"):
+        before = [*p.ledger.events()]
+        for text in (*typed, "pause all", "resume ALL", "idle on", "idle off"):
+            assert p.slash_commands.run(text, "chat").is_error, text
+        assert "bob" not in p.slash_commands.run("status", "chat").text
+        assert [*p.ledger.events()] == before
+        for text in "remind 1h tea", "snooze tea 2h", "pause tea", "resume", "cancel tea":
+            assert not p.slash_commands.run(text, "chat").is_error, text
+    assert p.slash_commands.run("cancel his", "chat").is_error

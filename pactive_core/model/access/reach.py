@@ -60,8 +60,13 @@ EVERYTHING = Reach("all")
 
 
 def reach_of(state: State, actor: Actor | None) -> Reach:
-    if actor is None or actor.kind == "person":
+    if actor is None:
         return EVERYTHING
+    if actor.kind == "person":
+        # Whoever types in the session of an assistant that is kept apart may be a service's user.
+        user = state.assistants.get(actor.assistant or "") if actor.session_id else None
+        is_apart = user and config.REACH.of(state, user) == "own"
+        return Reach("own", actor.assistant) if is_apart else EVERYTHING
     ref = name_key(actor.assistant or "")
     own = state.assistant_ids.get(ref, ref)
     levels = {key: config.REACH.of(state, each) for key, each in state.assistants.items()}
