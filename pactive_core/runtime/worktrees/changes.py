@@ -10,6 +10,9 @@ from msgspec import Struct
 from pactive_core.model.text.mask import Mask
 from pactive_core.runtime.worktrees.git import Git
 
+NOT_CHECKED_OUT = "index "
+"""How the digest begins of a path that is changed in the index, and is meant to have no file."""
+
 _GITLINK = "160000 "
 _BLOCK_BYTES, _OVERLAP_BYTES = 1024 * 1024, 16 * 1024
 
@@ -54,20 +57,29 @@ def changes_in(git: Git) -> Changes:
         elif not (entry.startswith("??") and is_mount_point(os.path.join(git.cwd, path))):
             # A file that has left the index (D) comes again (??) if it is there and not ignored.
             found.files[path] = "" if entry[0] == "D" else _digest(os.path.join(git.cwd, path))
+    _add_overlooked(git, found)
+    return found
+
+
+def _add_overlooked(git: Git, found: Changes) -> None:
+    """Add what `status` does not tell of the paths in the index."""
     for entry in git.fields("ls-files", "--stage", "-v"):
         flag, path = entry[0], entry.partition("\t")[2]
-        if path in found.repositories or path in found.files:
+        whole = os.path.join(git.cwd, path)
+        is_submodule = entry.startswith(_GITLINK, 2) and os.path.isdir(whole)
+        if found.files.get(path) == "" and (is_submodule or flag in "Ss"):
+            found.files[path] = NOT_CHECKED_OUT + entry[2:]
+        elif path in found.repositories or path in found.files:
             continue
         # A submodule's commits are kept with the worktree, also once the branch refers to them.
-        if entry.startswith(_GITLINK, 2):
+        if is_submodule:
             work = _own_work(git, path) if _is_repository(git, path) else _loose_files(git, path)
             if work:
                 found.repositories[path] = work
         # `status` does not look at a file that is assumed unchanged (h) or skipped (S, s).
         # A skipped one that is missing is outside a sparse checkout, and has not been deleted.
-        elif flag == "h" or (flag in "Ss" and os.path.lexists(os.path.join(git.cwd, path))):
-            found.files[path] = _digest(os.path.join(git.cwd, path))
-    return found
+        elif flag == "h" or (flag in "Ss" and os.path.lexists(whole)):
+            found.files[path] = _digest(whole)
 
 
 def _add_ignored(git: Git, path: str, found: Changes) -> None:

@@ -12,6 +12,8 @@ from pactive_core.model.text.limits import first_few
 from pactive_core.model.text.mask import Mask
 from pactive_core.model.worktrees.steps import Result
 from pactive_core.runtime.worktrees.changes import (
+    NOT_CHECKED_OUT,
+    Changes,
     changes_in,
     commits_with_secrets,
     has_new_secret,
@@ -19,7 +21,7 @@ from pactive_core.runtime.worktrees.changes import (
     untracked_in,
 )
 from pactive_core.runtime.worktrees.folder import Folder, TurnsWork, WorktreeNotes
-from pactive_core.runtime.worktrees.git import GitError
+from pactive_core.runtime.worktrees.git import Git, GitError
 
 FAULTS = (GitError, OSError)
 
@@ -49,13 +51,38 @@ def note_turns_work(folder: Folder, mask: Mask) -> WorktreeNotes:
         output = notes.test_output & changes.files.keys()
         output = output and output & untracked_in(git)  # What the turn has added to git is its own.
         changes.files = {path: each for path, each in changes.files.items() if path not in output}
-        present = [path for path, digest in changes.files.items() if not is_gone(digest)]
-        with_secrets = [path for path in present if has_new_secret(git, path, mask)]
-        removed = (f"0 {'0' * len(head)}\t{p}" for p, d in changes.files.items() if is_gone(d))
-        tree = _tree(folder, head, removed, sorted({*present} - {*with_secrets}))
-        notes.turn = TurnsWork(changes, head, tree, with_secrets, sorted(output))
+        notes.turn = _stored(folder, head, changes, mask, sorted(output))
         folder.save(notes)
     return notes
+
+
+def _stored(
+    folder: Folder, head: str, changes: Changes, mask: Mask, output: list[str]
+) -> TurnsWork:
+    """Store the changes as `git add` would stage them, but for the files that hold a secret."""
+    git = folder.git
+    present = {path for path, digest in changes.files.items() if not is_gone(digest)}
+    on_disk = {path for path in present if not changes.files[path].startswith(NOT_CHECKED_OUT)}
+    with_secrets = {path for path in on_disk if has_new_secret(git, path, mask)}
+    entries = [f"0 {'0' * len(head)}\t{path}" for path in changes.files.keys() - present]
+    # Only the index has what is not checked out, and the modes that a file system cannot hold.
+    staged = _entries(git, "diff-index", "--cached", "--diff-filter=AMT", head)
+    staged = {path: staged[path] for path in staged.keys() & (present - with_secrets)}
+    tree = _tree(folder, head, [*entries, *staged.values()], sorted(on_disk - with_secrets))
+    only_staged = staged and staged.keys() - _entries(git, "diff-tree", "-r", head, tree)
+    return TurnsWork(changes, head, tree, sorted(with_secrets), output, sorted(only_staged))
+
+
+def _entries(git: Git, command: str, *args: str) -> dict[str, str]:
+    """Return the index entry that each path of a comparison has on its second side."""
+    fields, entries = (
+        git.fields(command, "--no-renames", "--ignore-submodules=none", *args, "--"),
+        {},
+    )
+    for change, path in zip(fields[::2], fields[1::2], strict=True):
+        _, mode, _, blob, _ = change.split()
+        entries[path] = f"{mode} {blob}\t{path}"
+    return entries
 
 
 def close(folder: Folder, message: str, mask: Mask, root: str, *, was_ready: bool) -> Result:
@@ -64,6 +91,7 @@ def close(folder: Folder, message: str, mask: Mask, root: str, *, was_ready: boo
     try:
         if was_ready or folder.notes():
             kept, detail = _save_work(folder, message, mask)
+            detail = " ".join(filter(None, (_lost_commits(folder), detail))) or None
         if not kept:
             folder.remove()
     except FAULTS as fault:
@@ -95,6 +123,8 @@ def _save_work(folder: Folder, message: str, mask: Mask) -> tuple[str | None, st
         return f"its changes could not be committed: {fault}", None
     stashes = folder.repository("for-each-ref", "refs/stash") and folder.git("stash", "list")
     said = ["It left changes in `git stash`."] if f" {folder.worktree.branch}: " in stashes else []
+    if turn.only_staged:
+        said.append(f"What was only staged was left out: {_listed(turn.only_staged)}.")
     if turn.rewritten_output:
         said.append(f"The done test's files were left out: {_listed(turn.rewritten_output)}.")
     if kept := _left_out(folder, turn):
@@ -120,6 +150,10 @@ def obstacle(folder: Folder) -> str | None:
     if os.path.isdir(folder.path):
         if folder.git.ask("symbolic-ref", "-q", "HEAD") != folder.ref:
             return "HEAD has left the branch"
+        # The files would lack that commit's changes, and a commit of them would undo those.
+        visited = folder.git("rev-list", "--walk-reflogs", "--ignore-missing", "HEAD", "--")
+        if visited and folder.git("rev-parse", "HEAD") not in visited:
+            return "the branch was moved from another checkout"
         return "it has unresolved conflicts" if folder.git("ls-files", "--unmerged") else None
     return None if folder.read("HEAD").startswith("ref: ") else "HEAD has left the branch"
 
@@ -147,18 +181,26 @@ def _stray_commit(folder: Folder) -> str | None:
     return git("rev-list", "-1", *sorted(made), "--not", "--branches", "--tags") if made else None
 
 
+def _lost_commits(folder: Folder) -> str | None:
+    """Name the commits from before the turn that nothing refers to any more.
+
+    All checkouts share one stash, so `git stash; git stash pop` with no changes takes a person's.
+    """
+    if not ((notes := folder.notes()) and notes.tips):
+        return None
+    held = *folder.tips(), "--branches", "--tags", "--remotes"
+    unheld = folder.repository("rev-list", "--ignore-missing", *notes.tips, "--not", *held)
+    lost = [commit[:12] for commit in notes.tips if commit in unheld]
+    return f"While it ran, its branch or `git stash` lost {_listed(lost)}." if lost else None
+
+
 def _commit(folder: Folder, turn: TurnsWork, message: str) -> None:
     """Put the turn's changes on top of the branch. If they are there already, nothing happens."""
     git = folder.git
-    fields = git.fields("diff-tree", "-r", "--no-renames", turn.head, turn.tree)
-    if not fields:
+    if not (entries := _entries(git, "diff-tree", "-r", turn.head, turn.tree)):
         return
-    entries = []
-    for change, path in zip(fields[::2], fields[1::2], strict=True):
-        _, mode, _, blob, _ = change.split()
-        entries.append(f"{mode} {blob}\t{path}")
     tip = git("rev-parse", "--verify", folder.ref)
-    tree = _tree(folder, tip, entries)
+    tree = _tree(folder, tip, entries.values())
     if tree != git("rev-parse", f"{tip}^{{tree}}"):
         author = {
             f"GIT_{role}_{key.upper()}": fallback

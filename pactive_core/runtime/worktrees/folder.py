@@ -32,6 +32,8 @@ class TurnsWork(msgspec.Struct):
     with_secrets: list[str]
     rewritten_output: list[str]
     """The files that the first done test made and the turn changed, which are not in `changes`."""
+    only_staged: list[str] = []
+    """The files that are changed in the index, and are as in `head` on disk."""
 
 
 class WorktreeNotes(msgspec.Struct):
@@ -41,6 +43,8 @@ class WorktreeNotes(msgspec.Struct):
     """What set-up and the tests have made or changed."""
     test_output: set[str] = set()
     """The files that the first done test made. A turn that runs the tests makes them anew."""
+    tips: list[str] = []
+    """The branch's last commit and the stashes, from before the turn."""
     turn: TurnsWork | None = None
     kept_by: str | None = None
     """The state root that has closed the worktree, and had to keep it."""
@@ -138,7 +142,13 @@ class Folder:
     def note_as_ready(self, test_output: Collection[str] = ()) -> None:
         """Note that what is here is not the turn's. A kept worktree has such notes already."""
         notes = self.notes() or WorktreeNotes(changes_in(self.git))
-        self.save(WorktreeNotes(notes.others, notes.test_output | {*test_output}))
+        self.save(WorktreeNotes(notes.others, notes.test_output | {*test_output}, self.tips()))
+
+    def tips(self) -> list[str]:
+        """Return the branch's last commit, and the commit of each stash."""
+        git = self.repository
+        stashes = git("rev-list", "--walk-reflogs", "--ignore-missing", "refs/stash", "--").split()
+        return [*filter(None, [git.commit_of(self.ref)]), *stashes]
 
     def save(self, notes: WorktreeNotes) -> None:
         """Replace the notes. Only the standard JSON can hold a file name that is not UTF-8."""

@@ -72,3 +72,45 @@ def test_a_folder_that_the_first_done_test_made_is_not_left_half_emptied(work):
 def test_a_folder_that_set_up_made_outlasts_the_first_done_test(work):
     run = work(FIX, setup="mkdir out", done="touch out/log && grep -q fixed code")
     assert run.status == "ok"
+
+
+def test_a_merge_of_what_is_not_checked_out_does_not_delete_it(work, repo):
+    for step in ("commit -qm Old", "checkout -qb new"), ("commit -qam New", "checkout -q main"):
+        (repo / "lib").mkdir(exist_ok=True)
+        (repo / "src/part").write_text(step[0])
+        link = f"160000,{git(repo, 'rev-parse', 'HEAD')},lib"
+        git(repo, "update-index", "--add", "--cacheinfo", link, "src/part")
+        for command in step:
+            git(repo, *command.split())
+    git(repo, "sparse-checkout", "set", "--no-cone", "/lib")
+    run = work("git merge -q --squash new")
+    assert git(repo, "diff", "--raw", "new", run.workspace.branch) == ""
+
+
+def test_a_staged_mode_is_committed_where_files_have_none(work, repo):
+    git(repo, "config", "core.fileMode", "false")
+    run = work("git add --chmod=+x code")
+    assert git(repo, "ls-tree", run.workspace.branch, "code").startswith("100755")
+
+
+def test_a_change_that_is_only_staged_is_named(work):
+    run = work("git add --chmod=+x code; echo x > new; git add new; rm new")
+    assert run.workspace.detail == "What was only staged was left out: code."
+
+
+def test_a_persons_stash_that_the_turn_pops_is_named(work, repo, phone):
+    for idea in ("older", "newer"):
+        (repo / "code").write_text(idea)
+        git(repo, "stash", "-q")
+    stash = git(repo, "rev-parse", "stash")[:12]
+    run = work("git stash; git stash pop; git restore code")  # The first has nothing to save.
+    assert run.workspace.detail == f"While it ran, its branch or `git stash` lost {stash}."
+    assert stash in phone()
+
+
+def test_a_commit_from_another_checkout_during_the_turn_is_not_undone(work, repo):
+    take = "git checkout -q --ignore-other-worktrees $branch"
+    person = f"cd {repo}; {take}; touch theirs; git add theirs; git commit -qm Theirs"
+    run = work(f"branch=$(git branch --show-current); {FIX}; {person}")
+    assert changed(repo, run) == ["theirs"]
+    assert run.workspace.kept == "the branch was moved from another checkout"
