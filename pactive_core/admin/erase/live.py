@@ -82,9 +82,8 @@ class Stopper:
             ended=tuple(key for key, e in state.ended.items() if self._changes_task(e.task)),
             elsewhere=elsewhere,
         )
-        # A run that has begun would go on in its host's conversation, which still has the text.
         held = (run for run in runs.values() if run.phase == "waiting")
-        cancelled = [run for run in held if run.begun or obsolete_reason(state, run)]
+        cancelled = [run for run in held if obsolete_reason(state, run)]
         for run in cancelled:
             outcome.close_waiting(change, run, "cancelled", "erased")
         dropped = (

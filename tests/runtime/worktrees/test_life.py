@@ -196,6 +196,37 @@ def test_every_way_to_close_a_run_saves_its_work(p, root, deferred, repo, home, 
     assert (changed(repo, p.runs.get(deferred)), worktrees_in(home)) == (["code"], [])
 
 
+@slow
+def test_a_turn_that_meets_a_limit_after_an_erasure_does_not_go_on(p, clock, agent, repo):
+    def turn(handover):
+        Path(handover.binding.command.cwd, "code").write_text("fixed\n")
+        p.ledger.erase(text="the password", confirm=True)
+        return [Arrived(conversation="c"), Limited("usage-limit", has_worked=True)]
+
+    agent.reply, agent.resumes = turn, True
+    p.assistants.bind("default", adapter="recorder", command="true", cwd=repo, confirm=True)
+    p.tasks.schedule("Use the password", "now", worktree=True, confirm=True)
+    p.tick()
+    run = p.runs.get(p.runs.list()[0])
+    assert (run.status, run.reason, changed(repo, run)) == ("cancelled", "erased", ["code"])
+
+
+@slow
+def test_a_run_that_got_a_new_prompt_after_an_erasure_waits_out_a_limit(p, clock, agent, repo):
+    agent.resumes = True
+    p.assistants.bind("default", adapter="recorder", command="true", cwd=repo, confirm=True)
+    task = p.tasks.schedule("Use the password", "now", confirm=True)
+    agent.reply = lambda _: [Limited("usage-limit", has_worked=False)]
+    p.tick()
+    p.ledger.erase(text="the password", confirm=True)
+    p.tasks.resume(p.tasks.edit(task, prompt="Use the key", confirm=True))
+    agent.reply = lambda _: [Arrived(conversation="c"), Limited("usage-limit", has_worked=True)]
+    clock.advance("1d")
+    p.tick()
+    assert [(run.status, run.reason) for run in p.runs.list()] == [(None, "usage-limit")]
+    assert "Use the key" in agent.received[1].prompt
+
+
 def test_a_wait_for_a_run_lasts_until_another_has_closed_its_worktree(p, deferred):
     p.runs.cancel(deferred)
     (tick := threading.Timer(0.1, p.tick)).start()
@@ -260,6 +291,15 @@ def test_a_later_run_is_not_sent_while_the_person_has_its_branch_checked_out(p, 
     run = p.runs.get(later)
     assert (run.reason, str(repo) in run.detail, worktrees_in(home)) == ("no-worktree", True, [])
     assert (bytes_of(repo), git(repo, "rev-parse", "HEAD")) == before
+
+
+@slow
+def test_a_later_run_that_resets_the_branch_names_the_commit_that_it_had(p, work, repo):
+    first = work(f"if grep -q fixed code; then git reset -q --hard main; else {FIX}; fi")
+    tip = git(repo, "rev-parse", first.workspace.branch)
+    later = go_on(p, first)
+    p.tick()
+    assert f"lost {tip[:12]}" in p.runs.get(later).workspace.detail
 
 
 @slow
