@@ -269,5 +269,6 @@ def test_an_answer_in_several_messages_is_whole():
     parts = *said("a remark", "commentary"), *said("one"), *item("reasoning"), *said("two")
 
     assert receipt(*parts, ended()).text == "one\n\ntwo"
+    assert receipt(*said("one", None), *said("two", None), ended()).text == "one\n\ntwo"
     assert receipt(*parts, *item("hookPrompt"), *said("anew"), ended()).text == "anew"
     assert receipt(*parts, *item("commandExecution"), *said("anew"), ended()).text == "anew"

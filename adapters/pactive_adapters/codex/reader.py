@@ -34,7 +34,7 @@ class CodexReader(TurnReader[Event]):
         self._reset_minute: float | None = None
         self._refusal: str | None = None
         self._final_parts: list[str] = []
-        """The model's latest messages in a row that it has marked as its answer."""
+        """The model's latest messages in a row, less those that it has marked as remarks."""
         self._has_failed = False
         """Codex then still saves the messages that waited, though no request has had them."""
 
@@ -140,7 +140,7 @@ class CodexReader(TurnReader[Event]):
         elif item.type == "agentMessage":
             self.entries.append(Entry("text", item.text))
             if is_own:
-                self._final_parts += [item.text] if item.phase == "final_answer" else []
+                self._final_parts += [item.text] if item.phase != "commentary" else []
                 self.text = "\n\n".join(self._final_parts) or item.text
         else:
             self._calls.finish(item)
