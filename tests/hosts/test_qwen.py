@@ -5,7 +5,7 @@ import json
 import pytest
 
 from support.drivers.headless import Headless
-from support.drivers.model import call, error, say
+from support.drivers.model import Step, call, error, say
 from support.drivers.qwen import set_up_memory
 
 
@@ -52,6 +52,41 @@ def test_after_a_limit_in_mid_turn_the_same_conversation_ends_the_work(p, cli, m
     assert (run.status, run.answer, run.usage.total_tokens) == ("ok", "Done at last", 220)
     assert (host.project / "log").read_text() == "once\n"
     assert json.dumps(model.requests[-1].texts).count("Do it once") == 1
+
+
+def test_a_turn_cannot_end_before_a_sub_agent_has_reported(model, host):
+    start = call("agent", description="Part", prompt="Do a part", subagent_type="general-purpose")
+    model.on("Share it", start, say("Done alone"))
+
+    run = host.bind("--access", "write", "--in-place").run("Share it")
+
+    assert (run.answer, model.turns("Share it")[0].tools.count("agent")) == ("Done alone", 0)
+    assert "launched" not in model.results("Share it")[0]
+
+
+def test_a_reply_that_is_cut_off_at_every_try_is_no_answer(model, host):
+    model.on("Write it", say("A part", cut_off=True))
+
+    run = host.bind().run("Write it")
+
+    assert (run.status, run.reason) == ("failed", "cut-off")
+
+
+def test_the_answer_has_neither_earlier_remarks_nor_the_notice_of_a_compression(
+    model, host, monkeypatch
+):
+    def look(tokens):
+        monkeypatch.setattr("support.drivers.model.INPUT_TOKENS", tokens)
+        return Step("Let me look", "glob", {"pattern": f"{tokens}*"})
+
+    sizes = [100, 101, 102, 103, 990_000]
+    model.on("Read it", *[lambda _: look(sizes.pop(0)) if sizes else say("All is well")] * 6)
+    model.on("no tools", say("<state_snapshot>Read it</state_snapshot>"))
+
+    run = host.bind().run("Read it")
+
+    assert (run.status, run.answer) == ("ok", "All is well")
+    assert len(model.requests[-1].results) < 5
 
 
 def test_a_turn_has_pactives_tools_and_opens_in_the_terminal(p, model, host, terminal):

@@ -24,6 +24,11 @@ _ADMINS_FOLDERS = ("/etc/qwen-code", "/Library/Application Support/QwenCode")
 _DEFAULTS = {"ui": {"enableFollowupSuggestions": False}}
 """Settings for every turn. Each suggestion would be one more request, and an uncounted one."""
 _NO_LIST_OF_FILES = {"model": {"skipStartupContext": True}}
+_REPORT_LATER = "agent", "monitor"
+"""The tools whose results come after the turn has ended, when no client listens."""
+_CUT_OFF_REPLIES = 4
+"""After a reply that is cut off it asks for the rest three times, and then reports a good end."""
+_COMPRESSED = re.compile(r"\AIMPORTANT: This conversation .*?\(compressed from: [^)]*\)\.")
 # Qwen Code's own tools. It can only exclude by name, so `checked` looks for any that are left.
 _TOOLS = """
     agent artifact ask_user_question create_sub_session cron_create cron_delete cron_list
@@ -44,16 +49,18 @@ class _Event(Struct):
     cached_content_token_count: int = 0
     output_token_count: int = 0
     total_token_count: int = 0
+    response_text: str = ""
     error_message: str = ""
     status_code: int | None = None
 
 
 class _Payload(Struct, rename="camel"):
-    ui_event: _Event
+    ui_event: _Event | None = None
 
 
 class _Record(Struct, rename="camel"):
-    system_payload: _Payload
+    type: str = ""
+    system_payload: _Payload = field(default_factory=_Payload)
 
 
 class QwenDialect(Dialect):
@@ -66,9 +73,11 @@ class QwenDialect(Dialect):
         owners = (_DEFAULTS_VARIABLE, _OVERRIDES_VARIABLE)
         variable, settings = _DEFAULTS_VARIABLE, _DEFAULTS
         args = ["--allowed-tools=mcp__pactive"]
+        excluded = _TOOLS.split() if self.request.withhold_tools else _REPORT_LATER
+        args.append(f"--exclude-tools={','.join(excluded)}")
         if self.request.withhold_tools:
             # Safe mode leaves out context files, memory, hooks, skills, extensions and MCP servers.
-            args += "--safe-mode", f"--exclude-tools={','.join(_TOOLS.split())}"
+            args.append("--safe-mode")
             variable, settings = _OVERRIDES_VARIABLE, _DEFAULTS | _NO_LIST_OF_FILES
             os.environ["GIT_DIR"] = os.devnull  # It would show the model the latest commits.
         if not any(map(os.environ.get, owners)) and not any(map(os.path.isdir, _ADMINS_FOLDERS)):
@@ -96,6 +105,9 @@ class QwenDialect(Dialect):
         assert self._chat
         self._chat.turn_is_over = True
         self._chat.read_on()
+        end.text = _COMPRESSED.sub("", end.text)  # Qwen Code's own words come as the model's.
+        if end.stop == "completed" and self._chat.pieces >= _CUT_OFF_REPLIES:
+            end.stop = "cut-off"
         return end
 
     def close(self) -> None:
@@ -109,6 +121,9 @@ class _Chat:
     def __init__(self, session_id: str, listener: Listener) -> None:
         self._session_id, self._listener = session_id, listener
         self.turn_is_over = False
+        self.pieces = 0
+        """How many texts the model has sent since it last got a prompt or a tool's result."""
+        self._prompt_id = ""
         self._path = qwens_file(session_id, os.getcwd(), os.environ)
         self._offset = self._path.stat().st_size if self._path.exists() else 0
 
@@ -126,8 +141,10 @@ class _Chat:
             file.seek(self._offset)
             while (line := file.readline()).endswith(b"\n"):
                 self._offset += len(line)
-                if record := decoded(line, _Record):
-                    event = record.system_payload.ui_event
+                record = decoded(line, _Record) or _Record()
+                if record.type == "tool_result":
+                    self.pieces = 0
+                elif event := record.system_payload.ui_event:
                     if event.name == "qwen-code.api_response":
                         self._count(event)
                         error = None
@@ -136,6 +153,9 @@ class _Chat:
         return error
 
     def _count(self, event: _Event) -> None:
+        if event.response_text and event.prompt_id.startswith(self._session_id):
+            self.pieces = self.pieces + 1 if event.prompt_id == self._prompt_id else 1
+            self._prompt_id = event.prompt_id
         given, cached = event.input_token_count, event.cached_content_token_count
         output = max(event.output_token_count, event.total_token_count - given)  # With thoughts.
         meter = self._listener.usage.by_dialect
