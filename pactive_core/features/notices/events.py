@@ -286,7 +286,9 @@ def on_post_ended(state: State, post_id: str, room: Room, status: str) -> None:
     if (notice := notices.posting.pop(post_id, None)) and status == "sent":
         _forget_losses(state, notice.raised.assistant_id)
     elif notice:
-        notice.tried, notice.may_be_posted = (*notice.tried, room), status == "unknown"
+        notice.may_be_posted = status == "unknown"
+        if status != "dropped":  # That room has closed, and may open again.
+            notice.tried = (*notice.tried, room)
         in_order = sorted([*notices.pending.values(), notice], key=attrgetter("raised.seq"))
         notices.pending = {each.raised.notice_id: each for each in in_order}
 

@@ -150,3 +150,10 @@ def test_removing_an_assistant_names_its_waiting_messages_and_its_sources(p, ser
     [run] = p.runs.list()
     messages, source = p.assistants.remove("ops", confirm=True).warnings
     assert (run.id in messages, "phone is now unbound" in source) == (True, True)
+
+
+def test_a_room_hears_that_its_waiting_message_was_erased(p, service):
+    p.assistants.pause("ops")
+    service.say("hello")
+    p.ledger.erase(run=p.runs.list()[0].id, confirm=True)
+    service.heard("The turn was cancelled (erased)")

@@ -69,6 +69,30 @@ def test_with_no_command_notices_wait_in_order_for_a_new_room(p, agent, job, pos
     assert {"notices-waiting", "room-closed"}.isdisjoint(p.status().reasons)
 
 
+@pytest.mark.parametrize("why", CLOSINGS)
+def test_one_that_its_source_had_already_waits_for_a_new_room_too(p, job, posted, commands, why):
+    commands.give("post", 1, 0)
+    p.tasks.run(job)
+    CLOSINGS[why](p)
+    p.tick()
+    p.sources.add("new", assistant="default", reply="true new", confirm=True)
+    p.tasks.edit(job, to="new/fresh", confirm=True)
+    p.tick()
+    # An unbound source's reply command still posts what it has been given.
+    room = "team" if why == "is unbound" else "fresh"
+    assert {name: kinds(texts) for name, texts in posted.items() if texts} == {room: ["answer"]}
+
+
+def test_one_that_is_not_yet_posted_leaves_a_room_that_is_no_longer_chosen(
+    p, job, posted, commands
+):
+    commands.give("post", 1, 0)
+    p.tasks.run(job)
+    p.tasks.edit(job, to="chat/private", confirm=True)
+    p.tick()
+    assert kinds(posted["private"]) == ["answer"]
+
+
 def test_closing_or_removing_a_source_says_where_its_notices_go(p, job):
     waits = "with nothing posted in chat/team, the answers and alerts of the task job wait"
     assert waits in p.sources.pause("chat", confirm=True).warnings[-1]

@@ -38,11 +38,11 @@ class Reply(Outgoing):
         """Whether any of it may be in its room."""
         return bool(self.sending or self.has_reached_room or self.unsure_since)
 
-    def end(self, state: State, status: ReplyStatus) -> None:
+    def end(self, state: State, status: ReplyStatus | Literal["dropped"]) -> None:
         """Take it off its source's queue, and tell the features what became of the whole text."""
         owed = self.owed
         del sources_of(state)[owed.source_id].replies[owed.key]
-        if status == "failed" and self.may_be_posted:
+        if status != "sent" and self.may_be_posted:
             status = "unknown"
         for react in state.reactions.post_ended:
             react(state, owed.key, Room(owed.source_id, owed.room), status)

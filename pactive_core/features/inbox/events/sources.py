@@ -220,7 +220,7 @@ class Source(Struct, array_like=True):
         """Give up the replies that these rooms are owed, or all."""
         for reply in list(self.replies.values()):
             if rooms is None or reply.owed.room in rooms:
-                reply.end(state, "failed")
+                reply.end(state, "dropped")
                 self.count("reply-dropped")
 
     def count(self, what: str, number: int = 1) -> None:

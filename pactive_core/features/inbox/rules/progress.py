@@ -59,8 +59,8 @@ def after_outcome(change: Change, run: Run, outcome: Outcome) -> None:
         replies.post(change, room, run.assistant_id, "", answer_of=run.id, footer=footer)
         return
     if room.owner:
-        reason = f", {outcome.reason}" if outcome.reason else ""
-        text = f"{said} ({run.id}{reason})."
+        named = None if outcome.reason == "erased" else run.id  # Or this post would be erased too.
+        text = f"{said} ({', '.join(filter(None, (named, outcome.reason)))})."
         if outcome.detail and not room.shared:  # It may quote what a group should not see.
             text += "\n" + as_code(shortened(outcome.detail, _DETAIL_CHARACTERS))
     elif outcome.status in ("noop", "ended"):

@@ -144,7 +144,8 @@ def _deadlines(state: State, now: datetime) -> Iterator[tuple[Reply, datetime]]:
             notify_command(state, owed.assistant_id) or route_of(state, notice, without=room).room
         )
         if elsewhere and not reply.may_be_posted:
-            is_due = why_held(state, room, owed.assistant_id) or owed.at > now
+            is_chosen = room in rooms_for(state, notice.raised)
+            is_due = not is_chosen or why_held(state, room, owed.assistant_id) or owed.at > now
             yield reply, now if is_due else owed.at + LONGEST_AT_SOURCE
 
 
