@@ -38,11 +38,10 @@ class WorktreePlanned(RunEvent, frozen=True, kw_only=True):
         run = state.runs.get(self.run_id)
         if (room := run.trigger.room if run else None) and room.owner and state.posts_answer(room):
             live.to = Room(room.source_id, room.name)  # The answer there names no branch.
-        if task := state.tasks.get(self.task_id or ""):
-            live.task_name, live.notify = task.spec.name, task.spec.notify
-            live.to = task.spec.to or live.to
-        elif run:
-            live.task_name, live.notify = run.trigger.name, run.trigger.notify
+        if work := run or state.tasks.get(self.task_id or ""):
+            defined = state.definition_of(work)
+            live.task_name, live.notify = defined.name, defined.notify
+            live.to = defined.to or live.to
         state.worktrees[self.run_id] = live
 
 

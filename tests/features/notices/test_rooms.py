@@ -122,6 +122,17 @@ def test_a_post_waits_for_its_worktree_and_names_the_branch(p, posted, tmp_path)
     assert post.endswith(f"Ok\n\n{p.runs.get(run.id).workspace.summary}")
 
 
+def test_the_branch_of_an_ended_tasks_silent_retry_is_named_in_its_room(p, posted, tmp_path):
+    folder = make_repository(tmp_path / "repository")
+    silent = "sh -c 'echo x >code; echo NO_REPLY'"
+    p.assistants.bind("default", command=silent, cwd=folder, confirm=True)
+    job(p, worktree=True)
+    p.tick()
+    again = p.runs.retry(p.runs.list()[0])
+    p.tick()
+    assert p.runs.get(again).workspace.branch in posted["team"][1]
+
+
 def test_the_notify_room_is_set_for_all_or_for_one_assistant(p, posted):
     p.assistants.add("ops", confirm=True)
     p.assistants.bind("ops", adapter="recorder", confirm=True)

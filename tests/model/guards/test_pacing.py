@@ -6,7 +6,7 @@ from itertools import cycle, pairwise
 
 import pytest
 
-from model.scenes import at, text_of
+from model.scenes import add, at, configure, drain, text_of
 from support.slow import slow_after
 
 MINUTE = timedelta(minutes=1)
@@ -234,3 +234,11 @@ def test_the_pace_is_kept_when_the_clock_is_set_back(p, clock, run_until):
     run_until("05:30")
     clock.set(at("01:00"))
     assert 5 <= sum(time < at("05:00") for time in run_until("01:30")["poll"]) <= 7
+
+
+def test_messages_between_assistants_may_use_all_of_an_hourly_limit_at_once(p):
+    configure(p, minIntervalSeconds=0, hourlyLimit=5)
+    add(p, "ops")
+    for number in range(6):
+        p.send("ops", f"message {number}")
+    assert len(drain(p, "ops")) == 5

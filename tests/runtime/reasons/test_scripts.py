@@ -109,3 +109,31 @@ def test_the_bindings_settings_are_not_its_own_and_a_model_is_refused(p, repo):
     assert p.tasks.run(script(p, "echo hi", "manual", cwd=repo)).workspace is None
     with pytest.raises(InvalidValue, match="--model"):
         script(p, "true", model="big")
+
+
+def test_a_failure_does_not_delay_its_next_occurrence(p, clock):
+    p.config.set("policy.cooldownSeconds", 3600, confirm=True)
+    script(p, "exit 1", "every 10m")
+    for _ in range(2):
+        clock.advance("10m")
+        p.tick()
+    assert [run.reason for run in p.runs.list()] == ["exit-1", "exit-1"]
+
+
+def test_its_own_pause_holds_a_run_that_waits(p, clock):
+    p.config.set("policy.cooldownSeconds", 60, confirm=True)
+    task = script(p, "exit 1", retries=1)
+    p.tick()
+    p.tick()
+    p.tasks.pause(task)
+    clock.advance("1m")
+    p.tick()
+    assert [run.reason for run in p.runs.list()] == ["paused", "exit-1"]
+
+
+def test_no_limit_holds_the_retry_of_one_that_has_ended(p):
+    failed = p.tasks.run(script(p, "exit 1", "now"))
+    p.config.set("policy.hourlyLimit", 0, confirm=True)
+    again = p.runs.retry(failed)
+    p.tick()
+    assert p.runs.get(again).reason == "exit-1"
