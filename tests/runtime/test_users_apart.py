@@ -248,3 +248,9 @@ def test_what_a_user_types_in_a_session_reaches_no_other_user(p, bobs):
         for text in "remind 1h tea", "snooze tea 2h", "pause tea", "resume", "cancel tea":
             assert not p.slash_commands.run(text, "chat").is_error, text
     assert p.slash_commands.run("cancel his", "chat").is_error
+
+
+def test_a_word_that_no_id_can_spell_is_a_name(p):
+    p.assistants.add("t-production", confirm=True)
+    task = p.tasks.schedule("Count", "1h", name="t-statistics", assistant="t-production")
+    assert p.tasks.get("t-statistics", assistant="t-production").id == task.id
