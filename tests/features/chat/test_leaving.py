@@ -157,3 +157,19 @@ def test_a_room_hears_that_its_waiting_message_was_erased(p, service):
     service.say("hello")
     p.ledger.erase(run=p.runs.list()[0].id, confirm=True)
     service.heard("The turn was cancelled (erased)")
+
+
+def test_binding_a_source_anew_names_the_tasks_that_no_longer_answer_in_a_group(p, service, agent):
+    task = task_from_chat(p, service, agent, room="team")
+    p.assistants.add("lead", confirm=True)
+    moved = p.sources.bind("phone", "lead", confirm=True).warnings
+    back = p.sources.bind("phone", "ops", confirm=True).warnings
+    assert [each for each in moved if task.id in each and "no longer posted in team" in each]
+    assert not [each for each in back if task.id in each]
+
+
+def test_removing_an_owner_names_a_task_whose_pause_loses_its_end(p, service, agent):
+    task = task_from_chat(p, service, agent)
+    p.tasks.pause(task, until="10m")
+    warnings = p.sources.unpair("phone", "owner", confirm=True).warnings
+    assert [each for each in warnings if f"{task.id} is paused" in each]

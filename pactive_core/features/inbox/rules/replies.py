@@ -31,8 +31,8 @@ def before_outcome(change: Change, run: Run) -> None:
     was_for_an_owner = change.state.current_room(room) != room
     if was_for_an_owner or is_shut_out(change.state, run):
         return
-    is_owners_task = run.task_id and room.owner and not room.shared
-    if run.heard or is_owners_task or source.assistant_id == run.assistant_id:
+    is_from_task = run.task_id and takes_task_answers(change.state, room, run.assistant_id)
+    if run.heard or is_from_task or source.assistant_id == run.assistant_id:
         last = run.heard[-1] if run.heard else None
         change.record(
             ReplyOwed,
@@ -44,6 +44,16 @@ def before_outcome(change: Change, run: Run) -> None:
             sender=last.sender if last else None,
             is_private=_is_private(change.state, room),
         )
+
+
+def takes_task_answers(state: State, room: Room, assistant_id: str) -> bool:
+    """Return whether the answers of an assistant's task are posted in the room that it came from.
+
+    Once the source is bound elsewhere, only an owner's private room still gets them.
+    """
+    source = state.source_of(room)
+    is_bound = source and source.assistant_id == assistant_id
+    return state.posts_answer(room) and (is_bound or (room.owner and not room.shared))
 
 
 def is_shut_out(state: State, run: Run) -> bool:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from pactive_core.errors import DuplicateName, InvalidValue, NotFound
 from pactive_core.features.inbox import events
 from pactive_core.features.inbox.events import Capture, Policy, Route, Source, SourceSpec
-from pactive_core.features.inbox.rules import intake, unheard
+from pactive_core.features.inbox.rules import intake, replies, unheard
 from pactive_core.features.memory.events import is_under, memories_of
 from pactive_core.model.assistants import assignee
 from pactive_core.model.change import Change
@@ -166,14 +166,21 @@ def remove(change: Change, source: Source) -> None:
 def watch_losses(state: State) -> Callable[[], Iterator[tuple[list[str], str]]]:
     """Note what waits now. The result yields what is lost since then: its ids, and a sentence."""
     runs = [*state.runs]
-    tasks = [task for task in state.tasks.values() if task.spec.room and not task.paused]
+    tasks = [(task, task.spec.room) for task in state.tasks.values() if task.spec.room]
+    running = [t.id for t, _ in tasks if not state.is_paused_for_good(None, t.id)]
+    posted = [(t, r) for t, r in tasks if replies.takes_task_answers(state, r, t.assistant_id)]
     sources = [(each, each.spec, each.owed_answers) for each in events.sources_of(state).values()]
 
     def since() -> Iterator[tuple[list[str], str]]:
         for run_id in (each for each in runs if each not in state.runs):
             yield [run_id], f"{run_id} is cancelled, as its sender is no longer heard"
-        for task_id in (each.id for each in tasks if each.paused):
-            yield [task_id], f"{task_id} is paused, as whoever asked for it is no longer heard"
+        for task_id in running:
+            if task_id in state.tasks and state.is_paused_for_good(None, task_id):
+                yield [task_id], f"{task_id} is paused, as whoever asked for it is no longer heard"
+        for task, room in posted:
+            if not replies.takes_task_answers(state, room, task.assistant_id):
+                where = visible(room.name)
+                yield [task.id], f"the answers of {task.id} are no longer posted in {where}"
         for source, old, owed in sources:
             label, spec = f"the source {source.name}", source.spec
             if dropped := [key for key in owed if key not in source.replies]:
