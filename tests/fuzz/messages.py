@@ -32,7 +32,8 @@ def _telegram(content):
 
 def _matrix(content):
     event = {"type": "m.room.message", "event_id": "$1", "sender": "7", "content": content}
-    session = SimpleNamespace(look_up=lambda request: None, api=SimpleNamespace(download=print))
+    api = SimpleNamespace(download=print)
+    session = SimpleNamespace(look_up=lambda request: None, readers=lambda room: set(), api=api)
     return [*matrix.Reader(session, "@bot:here").messages("-5", [SimpleNamespace(source=event)])]
 
 
