@@ -228,9 +228,15 @@ def test_a_users_commands_do_not_run_in_the_session_of_another(p):
     assert hers.is_error
 
 
-def test_a_name_cannot_stand_for_the_id_of_another_users_task(p, bobs):
-    with pytest.raises(InvalidValue, match="would be taken for"):
-        p.as_agent(assistant="alice").tasks.schedule("Mine", "1h", name=bobs.task_id)
+def test_a_name_cannot_stand_for_the_id_of_another_users_task(p):
+    his = p.tasks.schedule("Work", "now", assistant="bob", name="his", metadata={"user": "bob"})
+    run = p.outbox.take("bob")
+    p.tasks.cancel(his)
+    hers = p.tasks.schedule("Mine", "1h", assistant="alice", name=his.id, metadata={"user": "a"})
+    assert p.as_agent(run_id=run).tasks.schedule("More", "1h").metadata == {"user": "bob"}
+    assert p.tasks.name_of(his.id) == "his"
+    p.tasks.cancel(hers)
+    assert p.tasks.report(his.id).id == his.id
 
 
 def test_what_a_user_types_in_a_session_reaches_no_other_user(p, bobs):
@@ -248,9 +254,3 @@ def test_what_a_user_types_in_a_session_reaches_no_other_user(p, bobs):
         for text in "remind 1h tea", "snooze tea 2h", "pause tea", "resume", "cancel tea":
             assert not p.slash_commands.run(text, "chat").is_error, text
     assert p.slash_commands.run("cancel his", "chat").is_error
-
-
-def test_a_word_that_no_id_can_spell_is_a_name(p):
-    p.assistants.add("t-production", confirm=True)
-    task = p.tasks.schedule("Count", "1h", name="t-statistics", assistant="t-production")
-    assert p.tasks.get("t-statistics", assistant="t-production").id == task.id

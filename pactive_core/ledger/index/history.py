@@ -234,8 +234,9 @@ class History:
         return [*filter(reach.reads, {*state.assistants, *removed})]
 
     def last_definition(self, ref: str, reach: Reach = EVERYTHING) -> Scheduled | None:
-        """Return the newest definition of the task with that name or id."""
-        found = self.find(Scheduled, Scheduled.key(name_key(ref)))
+        """Return the newest definition of the task with that id, or else with that name."""
+        keys = Scheduled.key(name_key(ref)), Scheduled.key_of_name(name_key(ref))
+        found = (event for key in keys for event in self.find(Scheduled, key))
         return next((event for event in found if reach.reads(event.assistant_id)), None)
 
     def last_definitions(self, task_ids: Iterable[str]) -> dict[str, Scheduled]:

@@ -103,7 +103,7 @@ class References(Struct, frozen=True):
         return next(filter(None, (self._newest_run([each]) for each in ended)), None)
 
     def _ended_tasks(self, assistant_id: str, name: str) -> Iterator[str]:
-        past = self.history.find(Scheduled, Scheduled.key(name))
+        past = self.history.find(Scheduled, Scheduled.key_of_name(name))
         own = (each.task_id for each in past if each.assistant_id == assistant_id)
         return (each for each in own if each not in self.state.tasks)
 

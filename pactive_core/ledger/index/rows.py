@@ -32,7 +32,7 @@ from pactive_core.model.events.waiting import Released
 from pactive_core.model.explain.steps import claim_in, usage_in
 from pactive_core.model.runs.totals import Totals
 
-LAYOUT = 6
+LAYOUT = 7
 """Raise this when the events of an existing ledger would give other rows, as with a new key."""
 SET_BACK = "set back"
 

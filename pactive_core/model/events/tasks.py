@@ -231,13 +231,17 @@ class Scheduled(TaskEvent, frozen=True, kw_only=True):
     """The length of the task's chain, if this event adds a run to it."""
 
     @staticmethod
-    def key(name_or_id: str) -> str:
-        return f"task {name_or_id}"
+    def key(task_id: str) -> str:
+        return f"task {task_id}"
+
+    @staticmethod
+    def key_of_name(name: str) -> str:
+        return f"named {name}"
 
     @property
     def history_keys(self) -> tuple[str, ...]:
-        keys = tuple(self.key(each) for each in (self.task_id, self.task.name) if each)
-        keys += (self.NEW,) if self.new else ()
+        named = (self.key_of_name(self.task.name),) if self.task.name else ()
+        keys = self.key(self.task_id), *named, *((self.NEW,) if self.new else ())
         return (*keys, chain_key(self.task.chain)) if self.chain_runs else keys
 
     def apply(self, state: "State") -> None:

@@ -49,10 +49,9 @@ def checked_name(text: str) -> str:
         raise LimitExceeded(f"a name has at most {NAME_CHARACTERS} characters, not {len(name)}")
     if "#" in name or re.search(f"[{CONTROLS}]", name):
         raise InvalidValue(f"the name {name!r} holds '#' or a control character")
-    is_task_id = re.fullmatch("t-[0-9a-hjkmnp-tv-z]{10}", name)  # No id has an i, l, o or u.
-    if name.startswith("-") or is_run_id(name) or is_task_id:
+    if name.startswith("-") or is_run_id(name):
         raise InvalidValue(
-            f"the name {name!r} would be taken for an option or an id",
+            f"the name {name!r} would be taken for an option or a run's id",
             f"Put a word before it, as in {'id' + name!r}.",
         )
     return name
