@@ -227,3 +227,16 @@ def test_the_next_conversation_of_a_host_inherits_its_tasks(p, tmp_path):
     cleared = open_in(os.getpid(), "cleared again")
     talk(other_window := open_in(os.getppid(), "other"))
     assert (carry(other_window), carry(cleared)) == (None, "Stretch")
+
+
+def test_a_round_closes_a_hook_sessions_run_only_once_that_session_has_gone(p, tmp_path):
+    def open_as(id):
+        return p.sessions.open_for_process(os.getpid(), id, host="claude", cwd=str(tmp_path))
+
+    p.tasks.schedule("Stretch", "now")
+    run = open_as("first").take()
+    p.tick()
+    assert p.runs.get(run).state == "in-flight"
+    open_as("cleared")
+    p.tick()
+    assert outcome(p, run) == ("unknown", "session-closed")

@@ -3,7 +3,9 @@
 import pytest
 
 from model.scenes import add, at, configure, drain, hold, last_run, steps
-from pactive_core import Answer, Ended, NotSent
+from pactive_core import Answer, Ended, NotSent, Usage
+from pactive_core.model.events.runs import Answered, Delivered
+from pactive_core.model.events.settings import StoredCommand
 from pactive_core.model.round import Observations, close_finished
 from pactive_core.model.runs import checks
 from pactive_core.model.runs.finished import Finished as Result
@@ -94,6 +96,24 @@ def test_a_check_is_run_again_only_once_its_process_is_known_to_be_gone(p, root,
     change(lambda c: close_finished(c, Observations(abandoned={reserved.seq: "carrier-died"})))
     assert steps(root, reserved.run_id)[-1] == "unreserved"
     assert drain(p) == ["go"]
+
+
+def test_an_answers_usage_counts_once_if_its_process_dies_before_the_done_test(p):
+    p.tasks.schedule("go", "now")
+    taken, change, usage = p.outbox.take(), p._context.store.change, Usage(total_tokens=9)
+
+    def answer_and_die(c):
+        run = c.state.runs[taken.id]
+        run.done = StoredCommand(("true",), "/", {})
+        c.step(run, Delivered)
+        c.step(run, Answered, text="yes", usage=usage)
+        close_finished(c, Observations({run.claim.seq: "carrier-died"}, {run.claim.seq: usage}))
+
+    change(answer_and_die)
+    assert (last_run(p).status, p.usage().total_tokens) == ("unknown", 9)
+    configure(p, minIntervalSeconds=0, cooldownSeconds=0, dailyTokenLimit=10)
+    p.tasks.schedule("next", "now")
+    assert drain(p) == ["next"]
 
 
 @pytest.mark.parametrize("reason", ["task-cancelled", "assistant-removed"])
