@@ -243,6 +243,18 @@ def test_a_task_that_was_run_early_and_lost_its_trigger_keeps_only_the_times_to_
     assert p.runs.list()[-1].status == "ok"
 
 
+def test_a_trigger_that_is_lost_is_made_again_for_its_own_occurrence(bound, root, clock):
+    p, agent = bound
+    task = p.tasks.schedule("x", "every 1h", assistant="ops")
+    clock.advance("61m")
+    p.tick()
+    lose(root, "triggered")
+
+    assert go_on(p).closed_runs == ()
+    [run] = p.runs.list()
+    assert (run.status, run.due_at, agent.texts) == ("ok", task.next_due_at, ["x"])
+
+
 def test_a_run_whose_outcome_is_lost_is_closed_before_the_next_of_its_task(bound, root, clock):
     p, agent = bound
     p.tasks.schedule("x", "every 1h", assistant="ops")
