@@ -67,6 +67,18 @@ def tick_after(p, clock, *waits):
         p.tick()
 
 
+def test_a_run_that_goes_on_leaves_a_note_that_came_meanwhile_to_the_next(p, clock, host):
+    bind(p, "ops", account="b")
+    p.assistants.enable("ops", confirm=True)
+    limited(p, host, limit(clock, has_worked=True))
+    p.send("ops", "Is it done?", from_="default")
+    tick_after(p, clock, "1m", "11h")
+    p.tasks.schedule("Next", "now")
+    tick_after(p, clock, "1m")
+    assert host.prompts[2:] == ["continue", "Next"]
+    assert "the answer of ops" in host.received[-1].prompt
+
+
 def test_an_untouched_prompt_goes_out_at_the_reset_in_a_new_conversation(p, clock, host):
     reset = clock.now + 11 * HOUR
     run = limited(p, host, limit(clock), retries=2)
