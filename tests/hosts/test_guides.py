@@ -49,13 +49,14 @@ def follow(p, cli, claude_env, repo):
     ("page", "blocks", "prompt"),
     [
         ("guides/unattended.md", 2, "Fix the failing tests"),
-        ("quick-start.zh.md", 3, "修复失败的测试"),
+        ("quick-start.zh.md", 4, "修复失败的测试"),
     ],
 )
 def test_a_nightly_fix(p, follow, repo, model, page, blocks, prompt):
     model.on(prompt, call("Bash", command="echo fixed > code"), say("It is fixed."))
+    model.on("列出这里的 TODO", say("没有。"))
     printed = follow(page, blocks)
-    [run] = p.runs.list()
+    [run] = [each for each in p.runs.list() if each.workspace]
     assert git(repo, "show", f"{run.workspace.branch}:code") == "fixed"
     assert printed.count(run.workspace.branch) >= 2  # On the board, and in the run's story.
 

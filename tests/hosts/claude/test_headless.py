@@ -305,11 +305,12 @@ def run_script(cli, script, claude_env):
 
 def test_the_readmes_recipe_puts_the_fix_on_a_branch(p, cli, model, claude_env):
     readme = (Path(__file__).parents[3] / "README.md").read_text("utf-8")
-    recipe = re.search(r"## Use it unattended.*?```sh\n(.*?)```", readme, re.S)[1]
+    bind = re.search(r"^pactive assistant bind .*", readme, re.M)[0]
+    recipe = re.search(r"## Let it change code.*?```sh\n(.*?)```", readme, re.S)[1]
     repo = make_repository(cli.folder / "repo", Makefile="test:\n\tgrep -q mended code\n")
     model.on("Fix the failing", call("Bash", command="echo mended > code"), say("Mended"))
 
-    run_script(cli, f"cd repo\n{recipe}pactive run fix", claude_env)
+    run_script(cli, f"cd repo\n{bind}\n{recipe}", claude_env)
 
     [run] = p.runs.list(task="fix")
     assert (run.status, git(repo, "show", f"{run.workspace.branch}:code")) == ("ok", "mended")
