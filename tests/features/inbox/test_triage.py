@@ -117,7 +117,7 @@ def test_notes_that_do_not_fit_in_one_prompt_ride_with_the_next(p, decider):
     p.inbox.put_many("chat", [{"text": letter * 40_000} for letter in "yz"])
     p.tick()
     prompts = [next_prompt(p) for _ in range(3)]
-    assert [("yyy" in t, "zzz" in t) for t in prompts] == [
+    assert [("y" * 11 in t, "z" * 11 in t) for t in prompts] == [
         (True, False),
         (False, True),
         (False,) * 2,
