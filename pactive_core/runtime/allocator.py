@@ -1,6 +1,6 @@
-"""Has glibc's `malloc` give back what a daemon has freed. With another C library this does nothing.
+"""Returns a daemon's freed memory to the system. This does nothing without glibc.
 
-Left alone, it keeps a heap for each thread, and lets each keep twice the size of a snapshot.
+Left alone, glibc keeps a heap for each thread, and lets each keep twice the size of a snapshot.
 """
 
 import sys

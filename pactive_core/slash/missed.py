@@ -1,4 +1,4 @@
-"""Tells a session of its project's runs that ended where no person saw them."""
+"""Lists the runs of a project that ended while its person was away, for a session's notice."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Leads set-up and a done test to the worktree's code, where they would find the checkout's."""
+"""Makes a set-up command or a done test use the worktree's files, and not the checkout's."""
 
 import os
 import re

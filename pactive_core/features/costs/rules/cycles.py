@@ -1,4 +1,4 @@
-"""Finds that a simulation has come round to an earlier phase, and how long that will go on."""
+"""Detects that a forecast's simulation has begun to repeat itself, and skips the repeats."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
